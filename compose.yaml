@@ -1,0 +1,86 @@
+# Postgres, the api on http://127.0.0.1:18080, and two workers.
+#
+#   POSTRIDER_CALLBACK_ALLOWED_HOST=hooks.example.com docker compose up --build
+#   docker compose exec postgres cat /secrets/token     # the bearer token
+name: postrider
+
+x-postrider: &postrider
+  build: .
+  restart: unless-stopped
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  # Longer than the drain, so that Docker does not cut it short.
+  stop_grace_period: 70s
+  depends_on:
+    postgres:
+      condition: service_healthy
+  volumes:
+    - secrets:/secrets:ro
+  environment:
+    POSTRIDER_BIND: 0.0.0.0:18080
+    POSTRIDER_PUBLIC_BASE_URL: ${POSTRIDER_PUBLIC_BASE_URL:-http://127.0.0.1:18080}
+    POSTRIDER_POSTGRES_URL_FILE: /secrets/postgres-url
+    POSTRIDER_NATIVE_BEARER_TOKEN_FILE: /secrets/token
+    POSTRIDER_NATIVE_PRINCIPAL: operator
+    POSTRIDER_NATIVE_PRINCIPAL_SCOPE: action:read,action:write
+    POSTRIDER_CALLBACK_SIGNING_SEED_FILE: /secrets/signing-seed
+    POSTRIDER_A2A_PUSH_ENCRYPTION_KEY_FILE: /secrets/encryption-key
+    POSTRIDER_DRAIN_TIMEOUT: 60s
+    # Taken from your shell or .env. Without it, no destination is allowed.
+    POSTRIDER_CALLBACK_ALLOWED_HOST:
+
+services:
+  # Makes each secret that the volume lacks, readable by the image's user alone.
+  secrets:
+    image: postgres:17
+    network_mode: none
+    volumes:
+      - secrets:/secrets
+    working_dir: /secrets
+    entrypoint:
+      - sh
+      - -euc
+      - |
+        umask 077
+        for name in postgres-password token signing-seed encryption-key; do
+          [ -s "$$name" ] || od -An -v -tx1 -N32 /dev/urandom | tr -d ' \n' >"$$name"
+        done
+        echo "postgres://postrider:$$(cat postgres-password)@postgres/postrider?sslmode=disable" >postgres-url
+        chown 65532:65532 ./*
+
+  postgres:
+    image: postgres:17
+    command: [postgres, -c, max_connections=400, -c, shared_buffers=256MB, -c, max_wal_size=2GB]
+    restart: unless-stopped
+    shm_size: 256mb
+    depends_on:
+      secrets:
+        condition: service_completed_successfully
+    environment:
+      POSTGRES_USER: postrider
+      POSTGRES_PASSWORD_FILE: /secrets/postgres-password
+    volumes:
+      - secrets:/secrets:ro
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, because the server that the image runs during set-up has only a socket.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, postrider]
+      interval: 2s
+      retries: 60
+
+  api:
+    <<: *postrider
+    command: [api]
+    ports:
+      - 127.0.0.1:18080:18080
+
+  worker:
+    <<: *postrider
+    command: [worker]
+    deploy:
+      replicas: 2
+
+volumes:
+  postgres:
+  secrets:
