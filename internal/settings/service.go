@@ -1,0 +1,62 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/postrider/postrider/callbacks/destination"
+)
+
+// Service is where the service listens and what it calls itself.
+type Service struct {
+	Bind          string `name:"bind" default:"127.0.0.1:18080" help:"Address that the API listens on. A worker ignores it."`
+	PublicBaseURL string `name:"public-base-url" placeholder:"URL" help:"HTTPS origin at which clients reach the API. Required when --bind is not loopback."`
+	ServiceID     string `name:"service-id" default:"postrider" help:"The service's identity."`
+	Name          string `name:"name" default:"Postrider" help:"The name on the agent card."`
+}
+
+func (s *Service) resolve(config *Config) (err error) {
+	config.Bind, config.ServiceID, config.Name = s.Bind, s.ServiceID, s.Name
+	if s.PublicBaseURL != "" {
+		config.PublicBaseURL, err = publicOrigin(s.PublicBaseURL)
+	}
+	return errors.Join(s.checkBind(), err, checkName("--service-id", s.ServiceID), checkName("--name", s.Name))
+}
+
+func (s *Service) checkBind() error {
+	host, port, err := net.SplitHostPort(s.Bind)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("--bind: %q is not a host and port; give one such as 127.0.0.1:18080", s.Bind)
+	case s.PublicBaseURL == "" && !isLoopback(host):
+		return errors.New("--public-base-url: required when --bind is not loopback; give the origin that clients use, such as https://agent.example.com")
+	}
+	return nil
+}
+
+func publicOrigin(rawURL string) (string, error) {
+	const mend = "give an origin such as https://agent.example.com"
+	origin, err := destination.Origin(rawURL)
+	if err != nil {
+		return "", fmt.Errorf("--public-base-url: %w; %s", err, mend)
+	}
+	parsed, _ := url.Parse(rawURL) // Origin has parsed it.
+	switch {
+	case parsed.Path != "" && parsed.Path != "/", strings.ContainsAny(rawURL, "?#"):
+		return "", errors.New("--public-base-url: must have no path, query or fragment; " + mend)
+	case parsed.Scheme == "http" && !isLoopback(parsed.Hostname()):
+		return "", errors.New("--public-base-url: plain http is only for a loopback host; " + mend)
+	}
+	return origin, nil
+}
+
+func isLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}
