@@ -1,0 +1,200 @@
+package rig
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"io"
+	"net"
+	"net/url"
+	"regexp"
+	"sync"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// Proxy stands between processes and the cluster's Postgres, to cut them off
+// or to stop them inside a transaction.
+type Proxy struct {
+	// Flag sends a process through the proxy.
+	Flag string
+
+	network, address string
+	closed           context.Context
+
+	mu    sync.Mutex
+	link  context.Context // done while the proxy is cut
+	cut   context.CancelFunc
+	stall *Stall
+}
+
+// Stall is a statement that the proxy stops on its way.
+type Stall struct {
+	statement        *regexp.Regexp
+	at               byte // the type of the first message that is kept back
+	caught, answered atomic.Bool
+	released         chan struct{}
+}
+
+// The types of the client messages that the proxy looks at.
+const (
+	parseMessage = 'P'
+	bindMessage  = 'B'
+	syncMessage  = 'S'
+)
+
+// NewProxy starts a proxy that passes everything on.
+func (c *Cluster) NewProxy() *Proxy {
+	c.t.Helper()
+	config, err := pgconn.ParseConfig(c.DatabaseURL)
+	Check(c.t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Check(c.t, err)
+	closed, closeAll := context.WithCancel(context.Background())
+	c.t.Cleanup(func() {
+		closeAll()
+		_ = listener.Close()
+	})
+
+	through := url.URL{
+		Scheme: "postgres", User: url.UserPassword(config.User, config.Password),
+		Host: listener.Addr().String(), Path: config.Database, RawQuery: "sslmode=disable",
+	}
+	p := &Proxy{Flag: "--postgres-url=" + through.String(), closed: closed}
+	p.network, p.address = pgconn.NetworkAddress(config.Host, config.Port)
+	p.Restore()
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.relay(client)
+		}
+	}()
+	return p
+}
+
+// Cut drops every connection, and each new one until [Proxy.Restore].
+func (p *Proxy) Cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cut()
+}
+
+// Restore lets connections through again after [Proxy.Cut].
+func (p *Proxy) Restore() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.link, p.cut = context.WithCancel(p.closed)
+}
+
+// StallAfter lets the next prepared statement that matches the pattern run, and
+// then keeps back the Sync message that would commit it. To Postgres that is a
+// client frozen inside a transaction, with its row locks.
+func (p *Proxy) StallAfter(pattern string) *Stall { return p.stallAt(syncMessage, pattern) }
+
+// StallBefore keeps back the next prepared statement that matches the pattern,
+// like a network that delivers a write long after it was sent.
+func (p *Proxy) StallBefore(pattern string) *Stall { return p.stallAt(bindMessage, pattern) }
+
+func (p *Proxy) stallAt(message byte, pattern string) *Stall {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stall = &Stall{statement: regexp.MustCompile(pattern), at: message, released: make(chan struct{})}
+	return p.stall
+}
+
+// Caught reports whether a statement has been stopped.
+func (s *Stall) Caught() bool { return s.caught.Load() }
+
+// Answered reports whether Postgres has replied since [Stall.Release].
+func (s *Stall) Answered() bool { return s.answered.Load() }
+
+// Release sends on what was kept back.
+func (s *Stall) Release() { close(s.released) }
+
+func (p *Proxy) takeStall(sql string) *Stall {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	stall := p.stall
+	if stall == nil || !stall.statement.MatchString(sql) {
+		return nil
+	}
+	p.stall = nil
+	return stall
+}
+
+func (p *Proxy) relay(client net.Conn) {
+	defer client.Close()
+	p.mu.Lock()
+	link, hangUp := context.WithCancel(p.link)
+	p.mu.Unlock()
+	defer hangUp()
+	server, err := new(net.Dialer).DialContext(link, p.network, p.address)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	replies := &replyWriter{Writer: client}
+	go func() {
+		_, _ = io.Copy(replies, server)
+		hangUp()
+	}()
+	go func() {
+		_ = p.forward(link, server, bufio.NewReader(client), replies)
+		hangUp()
+	}()
+	<-link.Done()
+}
+
+// replyWriter tells a released stall that Postgres has replied.
+type replyWriter struct {
+	io.Writer
+	awaited atomic.Pointer[Stall]
+}
+
+func (w *replyWriter) Write(data []byte) (int, error) {
+	if stall := w.awaited.Swap(nil); stall != nil {
+		stall.answered.Store(true)
+	}
+	return w.Writer.Write(data)
+}
+
+// forward passes on a client's messages one by one, until either side fails.
+func (p *Proxy) forward(link context.Context, server io.Writer, client *bufio.Reader, replies *replyWriter) error {
+	prepared := map[string]string{}
+	var stall *Stall
+	// Each message is a type byte, a length and a body; the first has no type byte.
+	for typeBytes := 0; ; typeBytes = 1 {
+		head, err := client.Peek(typeBytes + 4)
+		if err != nil {
+			return err
+		}
+		message := make([]byte, typeBytes+int(binary.BigEndian.Uint32(head[typeBytes:])))
+		if _, err := io.ReadFull(client, message); err != nil {
+			return err
+		}
+		fields := bytes.SplitN(message[typeBytes+4:], []byte{0}, 3)
+		switch {
+		case message[0] == parseMessage: // a statement's name and text
+			prepared[string(fields[0])] = string(fields[1])
+		case message[0] == bindMessage && stall == nil: // a portal and a statement's name
+			stall = p.takeStall(prepared[string(fields[1])])
+		}
+		if stall != nil && message[0] == stall.at {
+			stall.caught.Store(true)
+			select {
+			case <-stall.released:
+			case <-link.Done():
+			}
+			replies.awaited.Store(stall)
+			stall = nil
+		}
+		if _, err := server.Write(message); err != nil {
+			return err
+		}
+	}
+}
