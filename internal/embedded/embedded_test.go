@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -152,16 +153,27 @@ func TestKilledOwnerLeavesNoThrowawayServer(t *testing.T) {
 	}
 }
 
-func TestStartRightAfterAKillKeepsTheData(t *testing.T) {
+func TestStartWaitsForTheServerOfAKilledOwner(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	owner, address := startOwner(t, dir, t.TempDir())
-	mustQuery(t, address, "SELECT lo_from_bytea(4242, convert_to(repeat('x', 20000000), 'UTF8'))::text")
+	mustQuery(t, address, "SELECT lo_from_bytea(4242, 'kept')::text")
+	postmaster, err := strconv.Atoi(mustQuery(t, address, `SELECT split_part(pg_read_file('postmaster.pid'), E'\n', 1)`))
+	check(t, err)
+
+	// Frozen, the old server stands for one whose shutdown is slow.
+	check(t, syscall.Kill(postmaster, syscall.SIGSTOP))
 	check(t, owner.Process.Kill())
 	_ = owner.Wait()
+	impatient, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if _, err := Start(impatient, dir); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a start while the old server lives: got %v, want it to wait", err)
+	}
+	check(t, syscall.Kill(postmaster, syscall.SIGCONT))
 
-	if got := mustQuery(t, mustStart(t, dir).URL(), "SELECT length(lo_get(4242))::text"); got != "20000000" {
-		t.Errorf("kept %s bytes, want 20000000", got)
+	if got := mustQuery(t, mustStart(t, dir).URL(), "SELECT convert_from(lo_get(4242), 'UTF8')"); got != "kept" {
+		t.Errorf("after the kill: got %q, want kept", got)
 	}
 }
 
