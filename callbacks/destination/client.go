@@ -1,6 +1,7 @@
 package destination
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/tls"
@@ -164,8 +165,11 @@ func (c *Client) dial(ctx context.Context, network, _ string) (net.Conn, error) 
 		return c.policy.vetAddress(dialled.Addr(), plain)
 	}}
 	conn, err := dialer.DialContext(ctx, network, net.JoinHostPort(order.host, order.port))
-	if err != nil || plain {
-		return conn, err
+	if err != nil {
+		return nil, err
+	}
+	if plain {
+		return newExactConn(conn), nil
 	}
 	config := c.tls.Clone()
 	config.ServerName = order.host
@@ -174,5 +178,17 @@ func (c *Client) dial(ctx context.Context, network, _ string) (net.Conn, error) 
 		_ = conn.Close()
 		return nil, &handshakeError{err}
 	}
-	return secured, nil
+	return newExactConn(secured), nil
 }
+
+// exactConn keeps the transport from reading past the end of an answer. The
+// transport logs whatever it holds beyond that end, and a page with a wrong
+// Content-Length may repeat a credential there. This way it holds one byte.
+type exactConn struct {
+	net.Conn
+	buffered *bufio.Reader
+}
+
+func newExactConn(conn net.Conn) *exactConn { return &exactConn{conn, bufio.NewReader(conn)} }
+
+func (c *exactConn) Read(p []byte) (int, error) { return c.buffered.Read(p[:min(len(p), 1)]) }
