@@ -1,0 +1,29 @@
+// Command postrider runs and operates Postrider. Each subcommand has a file of its own.
+package main
+
+import (
+	"context"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/postrider/postrider/internal/server"
+	"github.com/postrider/postrider/internal/settings"
+)
+
+type commands struct {
+	Dev   devCommand   `cmd:"" help:"Try Postrider with no set-up: start everything and watch signed callbacks arrive."`
+	Serve serveCommand `cmd:"" help:"Run the api and a worker in one process."`
+}
+
+// main gives each Run the context that the first signal ends, and the channel that the second closes.
+func main() {
+	ctx, abort := server.Signals()
+	cli := kong.Parse(&commands{}, append(settings.KongOptions(),
+		kong.Name("postrider"),
+		kong.Description("A durable A2A server that delivers every update of a task, in order and signed."),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(abort),
+		kong.PostBuild(quietDevLogs),
+	)...)
+	cli.FatalIfErrorf(cli.Run())
+}
