@@ -5,7 +5,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
-	"log"
+	"log" //nolint:depguard // net/http writes to this logger, and a test watches it.
 	"net"
 	"net/http"
 	"net/http/httptest"
