@@ -33,17 +33,10 @@ type Proxy struct {
 // Stall is a statement that the proxy stops on its way.
 type Stall struct {
 	statement        *regexp.Regexp
-	at               byte // the type of the first message that is kept back
+	executed         bool // Postgres gets all but the Sync
 	caught, answered atomic.Bool
 	released         chan struct{}
 }
-
-// The types of the client messages that the proxy looks at.
-const (
-	parseMessage = 'P'
-	bindMessage  = 'B'
-	syncMessage  = 'S'
-)
 
 // NewProxy starts a proxy that passes everything on.
 func (c *Cluster) NewProxy() *Proxy {
@@ -94,16 +87,16 @@ func (p *Proxy) Restore() {
 // StallAfter lets the next prepared statement that matches the pattern run, and
 // then keeps back the Sync message that would commit it. To Postgres that is a
 // client frozen inside a transaction, with its row locks.
-func (p *Proxy) StallAfter(pattern string) *Stall { return p.stallAt(syncMessage, pattern) }
+func (p *Proxy) StallAfter(pattern string) *Stall { return p.arm(pattern, true) }
 
 // StallBefore keeps back the next prepared statement that matches the pattern,
-// like a network that delivers a write long after it was sent.
-func (p *Proxy) StallBefore(pattern string) *Stall { return p.stallAt(bindMessage, pattern) }
+// with its whole pipeline, like a network that delivers a write very late.
+func (p *Proxy) StallBefore(pattern string) *Stall { return p.arm(pattern, false) }
 
-func (p *Proxy) stallAt(message byte, pattern string) *Stall {
+func (p *Proxy) arm(pattern string, executed bool) *Stall {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.stall = &Stall{statement: regexp.MustCompile(pattern), at: message, released: make(chan struct{})}
+	p.stall = &Stall{statement: regexp.MustCompile(pattern), executed: executed, released: make(chan struct{})}
 	return p.stall
 }
 
@@ -163,9 +156,10 @@ func (w *replyWriter) Write(data []byte) (int, error) {
 	return w.Writer.Write(data)
 }
 
-// forward passes on a client's messages one by one, until either side fails.
+// forward passes on a client's messages, a pipeline at a time, until either side fails.
 func (p *Proxy) forward(link context.Context, server io.Writer, client *bufio.Reader, replies *replyWriter) error {
 	prepared := map[string]string{}
+	var pipeline bytes.Buffer
 	var stall *Stall
 	// Each message is a type byte, a length and a body; the first has no type byte.
 	for typeBytes := 0; ; typeBytes = 1 {
@@ -178,23 +172,37 @@ func (p *Proxy) forward(link context.Context, server io.Writer, client *bufio.Re
 			return err
 		}
 		fields := bytes.SplitN(message[typeBytes+4:], []byte{0}, 3)
-		switch {
-		case message[0] == parseMessage: // a statement's name and text
+		switch message[0] {
+		case 'P': // Parse: a statement's name and text
 			prepared[string(fields[0])] = string(fields[1])
-		case message[0] == bindMessage && stall == nil: // a portal and a statement's name
-			stall = p.takeStall(prepared[string(fields[1])])
-		}
-		if stall != nil && message[0] == stall.at {
-			stall.caught.Store(true)
-			select {
-			case <-stall.released:
-			case <-link.Done():
+		case 'B': // Bind: a portal and a statement's name
+			if stall == nil {
+				stall = p.takeStall(prepared[string(fields[1])])
 			}
-			replies.awaited.Store(stall)
-			stall = nil
+		case 'D', 'E': // Describe, Execute
+		default: // Sync, or a message that stands alone
+			if stall != nil {
+				stall.hold(link, server, &pipeline)
+				replies.awaited.Store(stall)
+				stall = nil
+			}
+			if _, err := server.Write(append(pipeline.Bytes(), message...)); err != nil {
+				return err
+			}
+			pipeline.Reset()
+			continue
 		}
-		if _, err := server.Write(message); err != nil {
-			return err
-		}
+		pipeline.Write(message)
+	}
+}
+
+func (s *Stall) hold(link context.Context, server io.Writer, pipeline *bytes.Buffer) {
+	if s.executed {
+		_, _ = pipeline.WriteTo(server) // The next write reports a failure.
+	}
+	s.caught.Store(true)
+	select {
+	case <-s.released:
+	case <-link.Done():
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
-	"log"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -145,7 +145,7 @@ func (c *Cluster) NewReceiverFor(principal string) *Receiver {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(r.serve))
 	server.TLS = c.TLS.Clone()
 	server.TLS.NextProtos = []string{"http/1.1"}
-	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Killed workers break off handshakes.
+	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // Killed workers break off handshakes.
 	server.StartTLS()
 	c.t.Cleanup(func() {
 		_ = server.Config.Close() // Ends the requests that scripts are holding.
@@ -260,13 +260,13 @@ func (r *Receiver) AwaitEnd(taskID string) Callbacks {
 }
 
 // AwaitLog waits for the end of a task with one config here, and fails the test
-// unless the first arrivals are events 1, 2, 3… of these kinds and each repeat
-// has the same bytes. It returns the number of repeats.
+// unless the first arrivals are events 1, 2, 3… of these kinds (any, if nil)
+// and each repeat has the same bytes. It returns the number of repeats.
 func (r *Receiver) AwaitLog(taskID string, kinds []string) (repeats int) {
 	r.t.Helper()
 	all := r.AwaitEnd(taskID)
 	firsts := all.Firsts()
-	if !slices.Equal(firsts.Kinds(), kinds) {
+	if kinds != nil && !slices.Equal(firsts.Kinds(), kinds) {
 		r.t.Errorf("task %s: want %v, got %v", taskID, kinds, all)
 	}
 	for i, first := range firsts {

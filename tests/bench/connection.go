@@ -1,0 +1,45 @@
+package main
+
+import (
+	"bufio"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/postrider/postrider/tests/rig"
+)
+
+// connection is one kept-alive HTTP/1.1 connection. It needs no goroutines of
+// its own, unlike http.Client, and so leaves more of the cores to the product.
+type connection struct {
+	run     *run
+	host    string
+	conn    net.Conn
+	replies *bufio.Reader
+}
+
+func (s *stage) dial(url string) *connection {
+	scheme, host, _ := strings.Cut(url, "://")
+	conn, err := net.Dial("tcp", host)
+	rig.Check(s, err)
+	if scheme == "https" {
+		conn = tls.Client(conn, s.receiverTLS)
+	}
+	s.Cleanup(func() { _ = conn.Close() })
+	return &connection{run: s.run, host: host, conn: conn, replies: bufio.NewReader(conn)}
+}
+
+// post sends a request. Each line of headers ends in CRLF.
+func (c *connection) post(path, body, headers string) (status int, reply string) {
+	_, err := fmt.Fprintf(c.conn, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n%s\r\n%s", path, c.host, len(body), headers, body)
+	rig.Check(c.run, err)
+	response, err := http.ReadResponse(c.replies, nil)
+	rig.Check(c.run, err)
+	defer response.Body.Close()
+	content, err := io.ReadAll(response.Body)
+	rig.Check(c.run, err)
+	return response.StatusCode, string(content)
+}

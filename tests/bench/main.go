@@ -1,0 +1,88 @@
+// Command bench measures the real binaries, at their default settings, on a
+// Postgres of its own with fsync on.
+//
+//	go run ./tests/bench [-scale 0.1] [workload...]
+//
+// With no workload named it runs them all. Each workload is one file here.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"syscall"
+
+	"github.com/postrider/postrider/tests/rig"
+)
+
+type workload struct {
+	name, about string
+	measure     func(*run)
+}
+
+var workloads = []workload{
+	{"tasks", "throughput of echo tasks, against a bare sign-and-POST loop", measureTasks},
+	{"latency", "time from send to last callback at 50 tasks/s", measureLatency},
+}
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == receiverCommand {
+		if err := serveReceiver(os.Args[2:]); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
+	scale := flag.Float64("scale", 1, "multiplies the size of each workload; below 1 only for a smoke run")
+	flag.Usage = usage
+	flag.Parse()
+	chosen, ok := choose(flag.Args())
+	if !ok || *scale <= 0 {
+		usage()
+		os.Exit(2)
+	}
+	if !measureAll(chosen, *scale) {
+		os.Exit(1)
+	}
+}
+
+func usage() {
+	fmt.Fprintln(os.Stderr, "usage: go run ./tests/bench [-scale N] [workload...]")
+	for _, w := range workloads {
+		fmt.Fprintf(os.Stderr, "  %-10s %s\n", w.name, w.about)
+	}
+	flag.PrintDefaults()
+}
+
+func choose(names []string) (chosen []workload, ok bool) {
+	if len(names) == 0 {
+		return workloads, true
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
+		if i < 0 {
+			fmt.Fprintf(os.Stderr, "there is no workload %q\n", name)
+			return nil, false
+		}
+		chosen = append(chosen, workloads[i])
+	}
+	return chosen, true
+}
+
+func measureAll(chosen []workload, scale float64) (ok bool) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	defer rig.RemoveBinaries()
+	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+	for _, w := range chosen {
+		fmt.Printf("\n%s: %s\n", w.name, w.about)
+		if !perform(ctx, scale, w.measure) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/postrider/postrider/tests/rig"
+)
+
+const (
+	// receiverCommand makes this program the receiver.
+	receiverCommand = "serve-receiver"
+	// verifyEvery is odd, so that the sample does not fall on one event of each task.
+	verifyEvery = 101
+
+	pushToken       = "a-token-of-about-the-usual-length"
+	pushCredentials = "credentials-of-about-the-usual-length"
+)
+
+// tally is what arrived since the last one was taken.
+type tally struct {
+	Callbacks, Verified, Bytes int
+	Last                       time.Time
+	Ends                       map[int]int64 // by task number, in Unix nanoseconds
+	Fault                      string
+}
+
+// receiver does as little as it can, since it shares the cores: it checks the
+// order and secrets of all callbacks, and the signature of a sample.
+type receiver struct {
+	verifier *standardwebhooks.WebhookAsymmetric
+
+	mu      sync.Mutex
+	tally   tally
+	reached map[int]int // the last event of each task
+}
+
+// serveReceiver takes the file with its certificate and key, the principal and the public key.
+func serveReceiver(args []string) error {
+	certificate, err := tls.LoadX509KeyPair(args[0], args[0])
+	if err != nil {
+		return err
+	}
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{certificate}})
+	if err != nil {
+		return err
+	}
+	origin := "https://" + listener.Addr().String()
+	r := &receiver{tally: tally{Ends: map[int]int64{}}, reached: map[int]int{}}
+	if r.verifier, err = standardwebhooks.NewWebhookAsymmetric(rig.EndpointID(args[1], origin), args[2:]); err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("POST /hook/{task}", r.receive)
+	routes.HandleFunc("POST /tally/{tasks}", r.takeTally)
+	slog.New(slog.NewTextHandler(os.Stderr, nil)).Info("ready", "url", origin)
+	return http.Serve(listener, routes)
+}
+
+func (r *receiver) receive(_ http.ResponseWriter, request *http.Request) {
+	// A number that does not parse shows as an event out of order.
+	task, _ := strconv.Atoi(request.PathValue("task"))
+	sequence, _ := strconv.Atoi(request.Header.Get("Postrider-Sequence"))
+	body := make([]byte, max(0, request.ContentLength))
+	_, err := io.ReadFull(request.Body, body)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err == nil && r.tally.Callbacks%verifyEvery == 0 {
+		err = r.verifier.Verify(body, request.Header)
+		r.tally.Verified++
+	}
+	switch {
+	case err != nil:
+		r.tally.Fault = fmt.Sprintf("task %d, event %d: %v", task, sequence, err)
+	case sequence != r.reached[task]+1:
+		r.tally.Fault = fmt.Sprintf("task %d: event %d came after event %d", task, sequence, r.reached[task])
+	case request.Header.Get("A2a-Notification-Token") != pushToken || request.Header.Get("Authorization") != "Bearer "+pushCredentials:
+		r.tally.Fault = fmt.Sprintf("task %d, event %d: wrong token or credentials", task, sequence)
+	}
+	r.reached[task] = sequence
+	r.tally.Callbacks++
+	r.tally.Bytes += len(body)
+	r.tally.Last = time.Now()
+	if sequence == eventsInTask {
+		r.tally.Ends[task] = r.tally.Last.UnixNano()
+	}
+}
+
+// takeTally answers once that many tasks have ended, or at a fault, or when
+// callbacks have stopped coming.
+func (r *receiver) takeTally(w http.ResponseWriter, request *http.Request) {
+	tasks, _ := strconv.Atoi(request.PathValue("tasks")) // The caller checks the count.
+	asked := time.Now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for len(r.tally.Ends) < tasks && r.tally.Fault == "" && min(time.Since(asked), time.Since(r.tally.Last)) < rig.Patience {
+		r.mu.Unlock()
+		time.Sleep(20 * time.Millisecond)
+		r.mu.Lock()
+	}
+	_ = json.MarshalWrite(w, r.tally) // The caller fails on a broken reply.
+	r.tally = tally{Ends: map[int]int64{}}
+}

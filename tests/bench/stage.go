@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/postrider/postrider/internal/embedded"
+	"github.com/postrider/postrider/tests/rig"
+)
+
+const (
+	clients      = 64
+	messageBytes = 1024
+	eventsInTask = 4
+)
+
+// stage is what a workload runs on: Postgres, an api, a worker and a receiver,
+// each a process of its own.
+type stage struct {
+	*run
+	cluster          *rig.Cluster
+	api              *rig.API
+	worker, receiver *rig.Process
+	receiverTLS      *tls.Config // for clients of the receiver
+	sends            template
+}
+
+func newStage(r *run) *stage {
+	postgres, err := embedded.Start(context.Background(), "")
+	rig.Check(r, err)
+	r.Cleanup(func() {
+		if err := postgres.Stop(); err != nil {
+			r.Errorf("stop Postgres: %v", err)
+		}
+	})
+	s := &stage{run: r, cluster: rig.NewOn(r, postgres.URL())}
+	if s.cluster.Count("pg_settings WHERE name IN ('fsync', 'synchronous_commit', 'full_page_writes') AND setting = 'on'") != 3 {
+		r.Fatalf("Postgres is not durable, so no figure would count")
+	}
+	s.api, s.worker = s.cluster.StartAPI(), s.cluster.StartWorker()
+	s.startReceiver()
+
+	params := rig.Send{
+		MessageID:         slot,
+		Text:              strings.Repeat(rand.Text(), messageBytes)[:messageBytes],
+		ReturnImmediately: true,
+		Push: rig.Object{
+			"url": s.receiver.URL() + "/hook/" + slot, "token": pushToken,
+			"authentication": rig.Object{"scheme": "Bearer", "credentials": pushCredentials},
+		},
+	}.Params()
+	body, err := json.Marshal(rig.Object{"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params})
+	rig.Check(r, err)
+	s.sends = strings.Split(string(body), slot)
+	return s
+}
+
+func (s *stage) startReceiver() {
+	certificate := s.cluster.TLS.Certificates[0]
+	key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
+	rig.Check(s, err)
+	pair := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})) +
+		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+	self, err := os.Executable()
+	rig.Check(s, err)
+	args := []string{receiverCommand, rig.WriteFile(s, pair), s.cluster.Principal, rig.Signer(s, s.cluster.Seed).PublicKey()}
+	s.receiver = rig.Launch(s, self, args).AwaitReady()
+
+	ca, err := os.ReadFile(s.cluster.CAFile)
+	rig.Check(s, err)
+	s.receiverTLS = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
+	s.receiverTLS.RootCAs.AppendCertsFromPEM(ca)
+}
+
+// A template is a request body cut at each slot, so that making one costs no encoding.
+type template []string
+
+const slot = "~slot~"
+
+// send starts the echo task with this number, which names it at the receiver too.
+func (s *stage) send(c *connection, task int) {
+	status, reply := c.post("/a2a/v1", strings.Join(s.sends, strconv.Itoa(task)),
+		"Authorization: Bearer "+s.cluster.Token+"\r\nA2A-Version: 1.0\r\nContent-Type: application/json\r\n")
+	if status != http.StatusOK || !strings.Contains(reply, `"result":`) {
+		s.Fatalf("a send got HTTP %d %s", status, reply)
+	}
+}
+
+// sendAll sends the tasks numbered first to first+n-1 as fast as they are
+// accepted, and waits for their callbacks.
+func (s *stage) sendAll(first, n int) tally {
+	s.drive(s.api.URL(), n, func(c *connection, i int) { s.send(c, first+i) })
+	return s.awaitCallbacks(n)
+}
+
+// warmUp opens connections and prepares statements. It returns the next free task number.
+func (s *stage) warmUp() int {
+	n := s.size(2000)
+	s.sendAll(0, n)
+	return n
+}
+
+// drive calls do(0) to do(n-1), shared among the clients.
+func (s *stage) drive(url string, n int, do func(c *connection, i int)) {
+	pool := make(chan *connection, clients)
+	for range clients {
+		pool <- s.dial(url)
+	}
+	rig.Concurrently(n, clients, func(i int) {
+		c := <-pool
+		do(c, i)
+		pool <- c
+	})
+}
+
+// awaitCallbacks waits until n more tasks have had their last callback, and
+// fails unless each had all of its callbacks, once and in order.
+func (s *stage) awaitCallbacks(n int) (got tally) {
+	_, reply := s.dial(s.receiver.URL()).post(fmt.Sprint("/tally/", n), "", "")
+	rig.Check(s, json.Unmarshal([]byte(reply), &got))
+	if got.Fault != "" || len(got.Ends) != n || got.Callbacks != n*eventsInTask || got.Verified == 0 {
+		s.Fatalf("%d of %d tasks ended, with %d callbacks, %d of them verified. %s", len(got.Ends), n, got.Callbacks, got.Verified, got.Fault)
+	}
+	return got
+}
+
+// rateSince returns callbacks a second, from start to the last of them.
+func (t tally) rateSince(start time.Time) float64 {
+	return float64(t.Callbacks) / t.Last.Sub(start).Seconds()
+}
