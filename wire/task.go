@@ -150,7 +150,7 @@ func (e Event) Address(taskID, contextID string) {
 
 // KeepHistory keeps the newest length messages, or all of them if length is nil.
 func (t *Task) KeepHistory(length *Int) {
-	if length != nil && int(*length) < len(t.History) {
+	if length != nil && *length >= 0 && int(*length) < len(t.History) {
 		t.History = t.History[len(t.History)-int(*length):]
 	}
 }

@@ -1,0 +1,107 @@
+// Package postgres is the one way to the database: pipelines under fixed
+// settings, named queries, notifications, and telling outages from mistakes.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// ApplicationName marks our sessions, so that a stalled one can be ended.
+const ApplicationName = "postrider"
+
+// Timeout bounds a round trip whose context has no deadline of its own.
+const Timeout = 8 * time.Second
+
+// settings start every transaction. They are local, so they also hold behind a
+// pooler. A plan is cached for a connection's life, and one made while a table
+// was small must still suit it when it is large: so no scans but by index.
+//
+// For the same reason a batch joins as `t.key = ANY (ARRAY[i.key])`. That is
+// no merge or hash clause, which leaves one plan: an index probe per item, in
+// the order of the items, which is also the order in which rows get locked.
+const settings = `SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
+	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+	set_config('jit', 'off', true), set_config('lock_timeout', '1s', true)`
+
+// DB is a pool of connections, or one open transaction.
+type DB struct {
+	pool *pgxpool.Pool
+	tx   pgx.Tx
+}
+
+// ParseURL reads a connection string. Its error never repeats the string.
+func ParseURL(url string) (*pgxpool.Config, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, errors.New("the Postgres URL cannot be read: write it as postgres://user:password@host:5432/database")
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = 3 * time.Second
+	}
+	return config, nil
+}
+
+// Open returns a pool of at most size connections, made as they are needed.
+func Open(ctx context.Context, url string, size int, adjust ...func(*pgxpool.Config)) (*DB, error) {
+	config, err := ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	config.MaxConns = int32(size)
+	config.ConnConfig.RuntimeParams["application_name"] = ApplicationName
+	for _, change := range adjust {
+		change(config)
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Postgres: %w", err)
+	}
+	return &DB{pool: pool}, nil
+}
+
+// Pool is for libraries that run their own statements.
+func (db *DB) Pool() *pgxpool.Pool { return db.pool }
+
+// Close waits for the connections in use and closes all.
+func (db *DB) Close() { db.pool.Close() }
+
+// Pipeline runs the queued statements in one round trip and one transaction.
+// Each statement sees what was committed before it began. What the callbacks
+// read counts only if Pipeline returns nil; after an error that is
+// Unavailable, the transaction may or may not have committed.
+func (db *DB) Pipeline(ctx context.Context, queue func(*pgx.Batch)) error {
+	ctx, cancel := bounded(ctx)
+	defer cancel()
+	var batch pgx.Batch
+	batch.Queue(settings)
+	queue(&batch)
+	if db.tx != nil {
+		return db.tx.SendBatch(ctx, &batch).Close()
+	}
+	err := db.pool.SendBatch(ctx, &batch).Close()
+	if disconnected(err) {
+		db.pool.Reset() // its other connections are most likely dead too
+	}
+	return err
+}
+
+// Transaction commits if work returns nil. It holds a connection and its row
+// locks across round trips, so prefer Pipeline, and wait on nothing else in it.
+func (db *DB) Transaction(ctx context.Context, work func(tx *DB) error) error {
+	ctx, cancel := bounded(ctx)
+	defer cancel()
+	return pgx.BeginFunc(ctx, db.pool, func(tx pgx.Tx) error { return work(&DB{pool: db.pool, tx: tx}) })
+}
+
+func bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	if _, has := ctx.Deadline(); has {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, Timeout)
+}
