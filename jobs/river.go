@@ -1,0 +1,89 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"github.com/postrider/postrider/internal/postgres"
+)
+
+// OpenControl returns the small pool that River and the heartbeat share, apart
+// from the pool that load may exhaust. url must give sessions.
+func OpenControl(ctx context.Context, url string) (*postgres.DB, error) {
+	return postgres.Open(ctx, url, 3, func(config *pgxpool.Config) {
+		// River's table is tiny when its plans are made, and not under load.
+		config.ConnConfig.RuntimeParams["enable_seqscan"] = "off"
+		config.ConnConfig.RuntimeParams["jit"] = "off"
+	})
+}
+
+// Handlers say what a worker does with each kind of job.
+type Handlers struct {
+	Skills     []string
+	Runs       *Dispatcher
+	Deliveries *Dispatcher
+	Cancel     func(context.Context, Cancellation) error
+}
+
+// NewRiver returns a River client, not yet started, with the given id.
+func NewRiver(control *postgres.DB, process string, handlers Handlers) (*river.Client[pgx.Tx], error) {
+	workers := river.NewWorkers()
+	if handlers.Deliveries != nil {
+		river.AddWorkerArgs(workers, wakeUp{kind: DeliverKind}, waker{dispatcher: handlers.Deliveries})
+	}
+	for _, skill := range handlers.Skills {
+		river.AddWorkerArgs(workers, wakeUp{kind: skillKind("run", skill)}, waker{dispatcher: handlers.Runs})
+		river.AddWorkerArgs(workers, Cancellation{kind: skillKind("cancel", skill)}, canceler{cancel: handlers.Cancel})
+	}
+	client, err := river.NewClient(riverpgxv5.New(control.Pool()), &river.Config{
+		ID:                  process,
+		Workers:             workers,
+		Queues:              map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1000}},
+		FetchOnlyKnownKinds: true,
+		FetchCooldown:       2 * time.Millisecond,
+		// Dispatchers sweep far more often, so only delayed jobs wait for this.
+		FetchPollInterval:           5 * time.Second,
+		CompletedJobRetentionPeriod: 30 * time.Second,
+		DiscardedJobRetentionPeriod: 24 * time.Hour,
+		Logger:                      slog.New(warningsOnly{slog.Default().Handler()}),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("set up River: %w", err)
+	}
+	return client, nil
+}
+
+type waker struct {
+	river.WorkerDefaults[wakeUp]
+	dispatcher *Dispatcher
+}
+
+func (w waker) Work(_ context.Context, job *river.Job[wakeUp]) error {
+	for _, lane := range job.Args.Lanes {
+		w.dispatcher.Wake(lane, job.Args.Since)
+	}
+	return nil
+}
+
+type canceler struct {
+	river.WorkerDefaults[Cancellation]
+	cancel func(context.Context, Cancellation) error
+}
+
+func (c canceler) Work(ctx context.Context, job *river.Job[Cancellation]) error {
+	return c.cancel(ctx, job.Args)
+}
+
+// warningsOnly keeps River's running commentary out of the log.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}
