@@ -1,0 +1,86 @@
+package actions
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/postrider/postrider/identity"
+	"github.com/postrider/postrider/tasks"
+	"github.com/postrider/postrider/wire"
+)
+
+// Catalog is a process's skills.
+type Catalog struct {
+	skills []*Skill
+	byID   map[string]*Skill
+	// fallback is for a message that names no skill. It may be empty.
+	fallback string
+}
+
+// NewCatalog returns a catalogue. Without defaultSkill, the only skill besides
+// health is the default.
+func NewCatalog(defaultSkill string, skills ...*Skill) (*Catalog, error) {
+	c := &Catalog{skills: skills, byID: map[string]*Skill{}, fallback: defaultSkill}
+	for _, skill := range skills {
+		if c.byID[skill.ID] != nil {
+			return nil, fmt.Errorf("two skills have the id %q: rename one", skill.ID)
+		}
+		c.byID[skill.ID] = skill
+	}
+	if defaultSkill != "" && c.byID[defaultSkill] == nil {
+		return nil, fmt.Errorf("--default-skill: there is no skill %q: choose one of %s", defaultSkill, strings.Join(c.IDs(), ", "))
+	}
+	if others := slices.DeleteFunc(c.IDs(), func(id string) bool { return id == HealthID }); defaultSkill == "" && len(others) == 1 {
+		c.fallback = others[0]
+	}
+	return c, nil
+}
+
+// Skills lists the skills in the order of the card.
+func (c *Catalog) Skills() []*Skill { return c.skills }
+
+// IDs lists the skills' ids.
+func (c *Catalog) IDs() []string {
+	ids := make([]string, len(c.skills))
+	for i, skill := range c.skills {
+		ids[i] = skill.ID
+	}
+	return ids
+}
+
+// LongestTimeout is the longest that one run may take.
+func (c *Catalog) LongestTimeout() (longest time.Duration) {
+	for _, skill := range c.skills {
+		longest = max(longest, skill.Timeout)
+	}
+	return longest
+}
+
+// Admit implements tasks.Skills.
+func (c *Catalog) Admit(_ context.Context, caller identity.Caller, req *wire.SendRequest, id string) (tasks.Admission, error) {
+	route, err := tasks.RouteOf(req.Metadata, req.Message)
+	if err != nil {
+		return tasks.Admission{}, err
+	}
+	id = cmp.Or(id, route.Skill, c.fallback)
+	skill := c.byID[id]
+	if skill == nil {
+		return tasks.Admission{}, c.noSuchSkill(id)
+	}
+	if err := cmp.Or(skill.Allows(caller), skill.checkModes(req)); err != nil {
+		return tasks.Admission{}, err
+	}
+	return tasks.Admission{Skill: skill.ID, Wait: skill.WaitTimeout}, nil
+}
+
+func (c *Catalog) noSuchSkill(id string) error {
+	known := strings.Join(c.IDs(), ", ")
+	if id == "" {
+		return wire.Invalid("metadata.aip.capability_id", `or a data part {"skill", "input"} must name one of the skills: %s`, known)
+	}
+	return wire.Errorf(wire.InvalidParams, "there is no skill %.100q: the skills are %s", id, known)
+}

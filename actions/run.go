@@ -1,0 +1,111 @@
+package actions
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/postrider/postrider/tasks"
+	"github.com/postrider/postrider/wire"
+)
+
+// ErrDetached, returned by an action, leaves the task working without a
+// worker. It then advances by reports, until its timeout.
+var ErrDetached = errors.New("the task goes on elsewhere")
+
+// lookedUpReferences bounds the queries that one message can cause.
+const lookedUpReferences = 100
+
+// Run is one go of an action at one message.
+//
+// Agents key their memory on ids, so every task and context id in it is one
+// that no other principal can produce.
+type Run struct {
+	tasks.Request
+	Skill             *Skill
+	Principal         string
+	TaskID, ContextID string
+	Message           *wire.Message
+	// Attempt counts the runs at this message, from 1.
+	Attempt int
+	// FollowUp is set for every message but the task's first.
+	FollowUp bool
+
+	log  *tasks.Log
+	head *tasks.Head
+	*output
+}
+
+func newRun(ctx context.Context, log *tasks.Log, skill *Skill, head *tasks.Head, turn *tasks.Turn) (*Run, error) {
+	run := &Run{
+		Request: turn.Request, Skill: skill, Principal: head.Principal, Message: turn.Message,
+		TaskID: head.Key.String(), ContextID: wire.DeriveKey("context", head.Principal, head.ContextID).String(),
+		Attempt: head.Attempt, FollowUp: head.TurnSeq > 1,
+		log: log, head: head, output: &output{checkpoint: head.Checkpoint},
+	}
+	wire.Event{Message: run.Message}.Address(run.TaskID, run.ContextID)
+	return run, run.translateReferences(ctx, run.Message)
+}
+
+func (r *Run) translateReferences(ctx context.Context, message *wire.Message) error {
+	for i, id := range message.ReferenceTaskIDs {
+		key := wire.DeriveKey("reference", r.Principal, id)
+		if i < lookedUpReferences {
+			if head, err := r.log.Find(ctx, r.Principal, id); err == nil {
+				key = head.Key
+			} else if !errors.Is(err, tasks.ErrNotFound) {
+				return err
+			}
+		}
+		message.ReferenceTaskIDs[i] = key.String()
+	}
+	return nil
+}
+
+// Input is the message's explicit input, or else {"text": its first text part}.
+func (r *Run) Input() (jsontext.Value, error) {
+	route, err := tasks.RouteOf(r.Metadata, r.Message)
+	if err != nil {
+		return nil, err
+	}
+	return route.InputFor(r.Message)
+}
+
+// Task returns the task as it stood before this message's first run. The
+// message is the last one from the client in its history.
+func (r *Run) Task(ctx context.Context) (*wire.Task, error) {
+	task, err := r.before(ctx)
+	if err != nil {
+		return nil, err
+	}
+	wire.Event{Task: task}.Address(r.TaskID, r.ContextID)
+	for i := range task.History {
+		if message := &task.History[i]; message.Role == wire.RoleUser {
+			if err := r.translateReferences(ctx, message); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return task, nil
+}
+
+// before returns the task as it was when it began working on this message.
+func (r *Run) before(ctx context.Context) (*wire.Task, error) {
+	task, err := r.log.Task(ctx, r.head.Key, max(r.head.RunSeq, r.head.TurnSeq), true)
+	if err != nil {
+		return nil, err
+	}
+	var fold wire.Fold
+	fold.Apply(wire.Event{Task: task})
+	fold.Apply(wire.StatusEvent(wire.Working, ""))
+	return &fold.Task, nil
+}
+
+func (r *Run) canResume() bool {
+	resumer, ok := r.Skill.Action.(Resumer)
+	return ok && resumer.CanResume(r)
+}
+
+// repeatable reports whether another run may take this one's place.
+func (r *Run) repeatable() bool { return r.Skill.Idempotent || r.canResume() }

@@ -1,0 +1,106 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/postrider/postrider/api"
+	"github.com/postrider/postrider/callbacks"
+	"github.com/postrider/postrider/identity"
+	"github.com/postrider/postrider/jobs"
+	"github.com/postrider/postrider/tasks"
+)
+
+const (
+	// requestGrace is how long a stopping api waits for requests under way.
+	requestGrace = 10 * time.Second
+	// waitGrace lets blocking sends that are about to be answered finish first.
+	waitGrace = time.Second
+)
+
+type apiRole struct {
+	*process
+	baseURL string
+	socket  net.Listener
+	service *tasks.Service
+	handler *api.Server
+}
+
+func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
+	config := p.config
+	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Bind)
+	if err != nil {
+		return nil, fmt.Errorf("--bind: %w: choose another address, or stop what listens there", err)
+	}
+	a := &apiRole{process: p, socket: socket, baseURL: config.PublicBaseURL}
+	if a.baseURL == "" {
+		a.baseURL = "http://" + socket.Addr().String()
+	}
+
+	var configs *callbacks.Configs
+	if config.Signer != nil && config.KeyRing != nil {
+		configs = &callbacks.Configs{DB: p.db, Keys: config.KeyRing, Policy: config.Policy, Limits: config.Limits}
+	}
+	a.service = tasks.NewService(tasks.NewLog(p.db, p.reader, config.Limits, config.Lease, nil), p.catalog, configs, p.listener)
+	a.handler, err = api.New(api.Options{
+		Tasks: a.service, Skills: p.catalog, Signer: config.Signer, Push: configs != nil, Limits: config.Limits,
+		Auth:    identity.NewAuthenticator(config.Native.Token, identity.Caller{Principal: config.Native.Principal, Scopes: config.Native.Scopes}),
+		BaseURL: a.baseURL, Name: config.Name, ServiceID: config.ServiceID, Version: Version(), Ready: a.ready,
+	})
+	return a, err
+}
+
+func (a *apiRole) ready(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	switch workers, err := jobs.Alive(ctx, a.db, a.config.Lease); {
+	case err != nil:
+		return errors.New("postgres does not answer")
+	case workers == 0:
+		return errors.New("no worker is alive")
+	}
+	return nil
+}
+
+func (a *apiRole) run(ctx context.Context) error {
+	server := &http.Server{
+		Handler:           a.handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(a.socket) }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serve: %w", err)
+	case <-ctx.Done():
+	}
+
+	time.AfterFunc(waitGrace, a.service.Close)
+	last, cancel := until(ctx, requestGrace, a.abort)
+	defer cancel()
+	if server.Shutdown(last) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+// until returns a context that outlives ctx, until timeout or abort.
+func until(ctx context.Context, timeout time.Duration, abort <-chan struct{}) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	go func() {
+		select {
+		case <-abort:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}

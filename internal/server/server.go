@@ -1,0 +1,148 @@
+// Package server wires the packages into the api and worker roles, and runs
+// them from start to drain.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/postrider/postrider/actions"
+	"github.com/postrider/postrider/internal/embedded"
+	"github.com/postrider/postrider/internal/eventlog"
+	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/internal/settings"
+	"github.com/postrider/postrider/schema"
+)
+
+// Roles says what a process does.
+type Roles int
+
+// The roles.
+const (
+	API Roles = 1 << iota
+	Worker
+	Both = API | Worker
+)
+
+// Options configure Run.
+type Options struct {
+	Roles  Roles
+	Config *settings.Config
+	// Abort, once closed, ends the wait for runs that cannot be handed over.
+	Abort <-chan struct{}
+	// Ready, if set, is called once all roles serve. A worker has no base URL.
+	Ready func(baseURL string)
+}
+
+// process is what the roles of one process share.
+type process struct {
+	config   *settings.Config
+	catalog  *actions.Catalog
+	db       *postgres.DB
+	reader   *eventlog.Reader
+	listener *postgres.Listener
+	abort    <-chan struct{}
+}
+
+// Run serves until ctx ends, and then drains.
+func Run(ctx context.Context, o Options) (err error) {
+	config := *o.Config
+	setUpLogging(&config)
+	catalog, err := loadCatalog(&config)
+	if err != nil {
+		return err
+	}
+	if config.StorageDir != "" {
+		if o.Roles != Both {
+			return errors.New("--storage-dir is for postrider serve and dev, since no other process could share it: give --postgres-url")
+		}
+		database, startErr := embedded.Start(ctx, config.StorageDir)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, database.Stop()) }()
+		config.PostgresURL = database.URL()
+	}
+	if err := schema.Migrate(ctx, config.PostgresURL); err != nil {
+		return err
+	}
+	db, err := postgres.Open(ctx, config.PostgresURL, config.PostgresMaxConnections)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+
+	p := &process{config: &config, catalog: catalog, db: db, abort: o.Abort}
+	p.reader, p.listener = eventlog.NewReader(db), postgres.NewListener(db, config.PostgresURL)
+	return p.serve(ctx, o)
+}
+
+func (p *process) serve(ctx context.Context, o Options) error {
+	var roles []func(context.Context) error
+	var baseURL string
+	if o.Roles&API != 0 {
+		edge, err := p.newAPI(ctx)
+		if err != nil {
+			return err
+		}
+		roles, baseURL = append(roles, edge.run), edge.baseURL
+	}
+	if o.Roles&Worker != 0 {
+		worker, err := p.newWorker(ctx)
+		if err != nil {
+			return err
+		}
+		roles = append(roles, worker.run)
+	}
+
+	defer background(ctx, p.listener.Run)()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, role := range roles {
+		group.Go(func() error { return role(ctx) })
+	}
+	if baseURL == "" {
+		slog.Info("ready", "version", Version())
+	} else {
+		slog.Info("ready", "url", baseURL, "version", Version())
+	}
+	if o.Ready != nil {
+		o.Ready(baseURL)
+	}
+	defer context.AfterFunc(ctx, func() { slog.Info("draining") })()
+	return group.Wait()
+}
+
+// background runs work past the end of ctx, until the returned function is
+// called. That waits for it.
+func background(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func setUpLogging(config *settings.Config) {
+	options := &slog.HandlerOptions{Level: config.LogLevel}
+	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
+	if config.LogJSON {
+		handler = slog.NewJSONHandler(os.Stderr, options)
+	}
+	slog.SetDefault(slog.New(handler))
+}
+
+// Version is the module's version as the Go toolchain recorded it.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "0.0.0-dev"
+}

@@ -1,0 +1,67 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/postrider/postrider/internal/batch"
+	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/wire"
+)
+
+var expiredSQL = postgres.Named(runQueries, "expired")
+
+// end gives a task a terminal status from outside its run, and has its action
+// told. It does nothing if the task has moved on since head was read.
+func (l *Log) end(ctx context.Context, head *Head, status wire.Event) (ended bool, err error) {
+	w := &write{head: head, phase: Done, tellAction: head.RunSeq > 0}
+	if err := w.add(status); err != nil {
+		return false, err
+	}
+	length, err := l.append(ctx, w)
+	return length > 0, err
+}
+
+// Expire ends the tasks that have been detached or waiting for too long.
+func (l *Log) Expire(ctx context.Context) error {
+	type expired struct {
+		Key   uuid.UUID
+		Fence int64
+	}
+	for {
+		due, err := postgres.Rows[expired](ctx, l.db, expiredSQL, batch.MaxItems)
+		if err != nil {
+			return err
+		}
+		var group errgroup.Group
+		for _, task := range due {
+			group.Go(func() error {
+				head, err := l.Head(ctx, task.Key)
+				if err == nil && head.Fence == task.Fence {
+					_, err = l.end(ctx, head, timeoutOf(head.Phase))
+				}
+				if errors.Is(err, ErrNotFound) {
+					return nil
+				}
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil || len(due) < batch.MaxItems {
+			return err
+		}
+	}
+}
+
+func timeoutOf(phase Phase) wire.Event {
+	switch phase {
+	case Unapproved:
+		return wire.StatusEvent(wire.Rejected, "timed out: nobody approved the task")
+	case Waiting:
+		return wire.StatusEvent(wire.Failed, "timed out: no follow-up message came")
+	default:
+		return wire.StatusEvent(wire.Failed, "timed out: the action did not report an end")
+	}
+}

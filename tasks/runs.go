@@ -1,0 +1,108 @@
+package tasks
+
+import (
+	"context"
+	_ "embed"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/postrider/postrider/internal/eventlog"
+	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/jobs"
+	"github.com/postrider/postrider/wire"
+)
+
+var (
+	//go:embed runs.sql
+	runQueries string
+	claimSQL   = headColumns.Replace(postgres.Named(runQueries, "claim"))
+	waitingSQL = postgres.Named(runQueries, "waiting")
+	unclaimSQL = postgres.Named(runQueries, "unclaim")
+	heldSQL    = postgres.Named(runQueries, "held")
+)
+
+// Claimed is a task that a worker now holds, to run its action.
+type Claimed struct {
+	*Head
+	// Grant is an index into the grants.
+	Grant int
+	Due   time.Time
+	// Age is the time since this turn's first run was claimed.
+	Age time.Duration
+}
+
+// Claim takes queued tasks for a worker, under a new fence.
+func (l *Log) Claim(ctx context.Context, holder uuid.UUID, grants []jobs.Grant) (claimed []Claimed, err error) {
+	err = l.db.Pipeline(ctx, func(b *pgx.Batch) {
+		postgres.Collect(b.Queue(claimSQL, holder,
+			postgres.Column(grants, func(g jobs.Grant) string { return g.Name }),
+			postgres.Column(grants, func(g jobs.Grant) string { return g.Principal }),
+			postgres.Column(grants, func(g jobs.Grant) time.Time { return g.Since }),
+			postgres.Column(grants, func(g jobs.Grant) int32 { return int32(g.Count) }),
+		), &claimed, func(row pgx.CollectableRow) (c Claimed, err error) {
+			c.Head, err = scanHead(row, &c.Grant, &c.Due, &c.Age)
+			c.Grant--
+			return c, err
+		})
+	})
+	return claimed, err
+}
+
+// Waiting lists the lanes in which a queued task is due.
+func (l *Log) Waiting(ctx context.Context) ([]jobs.Backlog, error) {
+	return postgres.Rows[jobs.Backlog](ctx, l.db, waitingSQL)
+}
+
+// Reconcile queues again what holder holds but is not running, and returns
+// what it still holds.
+func (l *Log) Reconcile(ctx context.Context, holder uuid.UUID, running []uuid.UUID) (held []uuid.UUID, err error) {
+	err = l.db.Pipeline(ctx, func(b *pgx.Batch) {
+		b.Queue(unclaimSQL, holder, append([]uuid.UUID{}, running...))
+		postgres.Collect(b.Queue(heldSQL, holder), &held, pgx.RowTo[uuid.UUID])
+	})
+	return held, err
+}
+
+// OnOusted has ousted called with each task whose run was ended from outside.
+func OnOusted(listener *postgres.Listener, ousted func(uuid.UUID)) {
+	listener.On(oustedChannel, func(payload string) {
+		for key := range keysIn(payload) {
+			ousted(key)
+		}
+	}, func() {}) // Reconcile finds the ones that were missed
+}
+
+// Turn is a client's message, as an action needs it.
+type Turn struct {
+	Request
+	Message *wire.Message
+	// event carried the message.
+	event eventlog.Event
+}
+
+// Turn reads the message that a task is working on.
+func (l *Log) Turn(ctx context.Context, head *Head) (*Turn, error) {
+	events, err := l.Read(ctx, eventlog.Range{Task: head.Key, After: head.TurnSeq - 1, UpTo: head.TurnSeq, Bytes: 1, Requests: true})
+	if err != nil {
+		return nil, err
+	}
+	if len(events) == 0 {
+		return nil, ErrNotFound
+	}
+	turn := &Turn{event: events[0]}
+	carrier, err := turn.event.Decode()
+	if err != nil {
+		return nil, err
+	}
+	if carrier.Task != nil {
+		turn.Message = &carrier.Task.History[0]
+	} else {
+		turn.Message = carrier.StatusUpdate.Status.Message
+	}
+	if turn.event.Request != nil {
+		err = wire.Decode(turn.event.Request, &turn.Request)
+	}
+	return turn, err
+}
