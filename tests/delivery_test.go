@@ -70,8 +70,10 @@ func TestEveryKeySignsAndIsPublished(t *testing.T) {
 		receiver.Trust(key.String())
 		wantDelivered(t, receiver, 0, api.Start(rig.Send{Push: receiver.Config()}))
 	}
-	if signature := receiver.All()[0].Header.Get("webhook-signature"); !regexp.MustCompile(`^v2a,\S+ v2a,\S+$`).MatchString(signature) {
-		t.Errorf("want two signatures, got %q", signature)
+	for _, callback := range receiver.All() {
+		if signature := callback.Header.Get("webhook-signature"); !regexp.MustCompile(`^v2a,\S+ v2a,\S+$`).MatchString(signature) {
+			t.Errorf("want two signatures, got %q", signature)
+		}
 	}
 }
 

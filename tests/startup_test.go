@@ -67,7 +67,7 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 		{"--postgres-url=postgres://user:" + secret + "@127.0.0.1:port/db", "postgres://"},
 		{"--public-base-url=https://agent.example/path", "no path"},
 		{"--public-base-url=http://agent.example", "https"},
-		{"--native-bearer-token-file=" + t.TempDir() + "/missing", "missing"},
+		{"--native-bearer-token-file=" + t.TempDir() + "/missing", "no such file"},
 		{"--native-bearer-token-file=" + rig.WriteFile(t, "\n"), "empty"},
 		{"--callback-signing-seed-hex=" + secret, "hex"},
 		{"--a2a-push-encryption-key-file=" + rig.WriteFile(t, "abcd"), "32"},
