@@ -41,6 +41,7 @@ func (s fencingScene) freezeAt(t *testing.T, stall *rig.Stall) (id string) {
 // wantVictimBack thaws the victim and leaves it alone, to show that it works again.
 func (s fencingScene) wantVictimBack(t *testing.T, successor *rig.Process) {
 	t.Helper()
+	rig.Eventually(t, "the successor has committed its cursor", func() bool { return s.Count("push_configs WHERE acked < head") == 0 })
 	s.victim.Thaw()
 	wantEqual(t, "the successor's exit status", successor.Terminate(), 0)
 	wantRecovered(t, s.api, s.receiver, s.api.Start(rig.Send{Push: s.receiver.Config()}))

@@ -68,6 +68,15 @@ func TestLosingAWorkerUnderLoadLosesNothing(t *testing.T) {
 				ids[i] = api.Start(rig.Send{Push: receiver.ConfigWith("token", "credentials")})
 			})
 
+			for _, id := range append(ids, held) {
+				receiver.AwaitEnd(id)
+			}
+			if victim.Running() {
+				victim.Thaw()
+				rig.Eventually(t, "the thawed worker is back", func() bool { return cluster.Count("workers") == 2 })
+				wantEqual(t, "its exit status", victim.Terminate(), 0)
+			}
+
 			wantTakenOver(t, receiver, held)
 			wantRecovered(t, api, receiver, ids...)
 		})

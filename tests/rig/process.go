@@ -175,10 +175,17 @@ func (p *Process) Terminate() int {
 	return p.Wait()
 }
 
-// Freeze stops the process where it stands, with its connections open.
+// Freeze stops a running process where it stands, with its connections open.
 func (p *Process) Freeze() {
 	p.t.Helper()
 	p.Signal(syscall.SIGSTOP)
+	// Other threads run on for a moment after the signal is sent.
+	Eventually(p.t, p.String()+" has stopped", func() bool {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(p.PID(), &status, syscall.WUNTRACED|syscall.WNOHANG, nil)
+		Check(p.t, err)
+		return pid > 0 && status.Stopped()
+	})
 }
 
 // Thaw lets a frozen process carry on.
