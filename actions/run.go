@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/tasks"
 	"github.com/postrider/postrider/wire"
 )
@@ -72,10 +73,29 @@ func (r *Run) Input() (jsontext.Value, error) {
 	return route.InputFor(r.Message)
 }
 
-// Task returns the task as it stood before this message's first run. The
-// message is the last one from the client in its history.
+// Earlier returns the task as it stood when this message came, or nil if the
+// message is its first.
+func (r *Run) Earlier(ctx context.Context) (*wire.Task, error) {
+	if !r.FollowUp {
+		return nil, nil
+	}
+	return r.taskAt(ctx, r.head.TurnSeq-1)
+}
+
+// Task returns the task as it is now, with all that the run has emitted.
 func (r *Run) Task(ctx context.Context) (*wire.Task, error) {
-	task, err := r.before(ctx)
+	if r.writer != nil {
+		_ = r.Flush() // output that was refused is not part of the task
+	}
+	head, err := postgres.Persist(ctx, func() (*tasks.Head, error) { return r.log.Head(ctx, r.head.Key) })
+	if err != nil {
+		return nil, err
+	}
+	return r.taskAt(ctx, head.LastSeq)
+}
+
+func (r *Run) taskAt(ctx context.Context, seq int) (*wire.Task, error) {
+	task, err := postgres.Persist(ctx, func() (*wire.Task, error) { return r.log.Task(ctx, r.head.Key, seq, true) })
 	if err != nil {
 		return nil, err
 	}

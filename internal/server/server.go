@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"sync"
 
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider/postrider/actions"
@@ -34,6 +35,8 @@ const (
 type Options struct {
 	Roles  Roles
 	Config *settings.Config
+	// Executors are the program's own actions, by name.
+	Executors map[string]a2asrv.AgentExecutor
 	// Abort, once closed, ends the wait for runs that cannot be handed over.
 	Abort <-chan struct{}
 	// Ready, if set, is called once all roles serve. A worker has no base URL.
@@ -54,7 +57,7 @@ type process struct {
 func Run(ctx context.Context, o Options) (err error) {
 	config := *o.Config
 	setUpLogging(&config)
-	catalog, err := loadCatalog(&config)
+	catalog, err := loadCatalog(&config, o.Executors)
 	if err != nil {
 		return err
 	}
