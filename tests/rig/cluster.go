@@ -44,6 +44,7 @@ type Cluster struct {
 	t         T
 	flags     []string
 	processes []*Process
+	program   string // what comes before "api" and "worker" in their commands
 }
 
 // API is an api process with a client for it.
@@ -135,13 +136,13 @@ func (c *Cluster) Launch(command string, flags ...string) *Process {
 // StartWorker starts a worker and waits until it is ready.
 func (c *Cluster) StartWorker(flags ...string) *Process {
 	c.t.Helper()
-	return c.Launch("worker", flags...).AwaitReady()
+	return c.Launch(c.program+"worker", flags...).AwaitReady()
 }
 
 // StartAPI starts an api on a free port and waits until it serves.
 func (c *Cluster) StartAPI(flags ...string) *API {
 	c.t.Helper()
-	return c.Connect(c.Launch("api", flags...))
+	return c.Connect(c.Launch(c.program+"api", flags...))
 }
 
 // StartAPIAs starts an api for another principal, with a token of its own.
