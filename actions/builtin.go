@@ -34,5 +34,5 @@ func Echo() *Skill {
 }
 
 func builtIn(id, name, description string, action answer) *Skill {
-	return &Skill{ID: id, Name: name, Description: description, Tags: []string{"built-in"}, Timeout: time.Minute, Idempotent: true, Action: action}
+	return &Skill{ID: id, Name: name, Description: description, Tags: []string{"built-in"}, Timeout: time.Minute, Idempotent: true, Public: true, Action: action}
 }

@@ -15,6 +15,9 @@ import (
 
 // Catalog is a process's skills.
 type Catalog struct {
+	// BaseURL is where this process knows the api to be, if it does. Set it before use.
+	BaseURL string
+
 	skills []*Skill
 	byID   map[string]*Skill
 	// fallback is for a message that names no skill. It may be empty.
@@ -61,7 +64,7 @@ func (c *Catalog) LongestTimeout() (longest time.Duration) {
 }
 
 // Admit implements tasks.Skills.
-func (c *Catalog) Admit(_ context.Context, caller identity.Caller, req *wire.SendRequest, id string) (tasks.Admission, error) {
+func (c *Catalog) Admit(ctx context.Context, caller identity.Caller, req *wire.SendRequest, id string) (tasks.Admission, error) {
 	route, err := tasks.RouteOf(req.Metadata, req.Message)
 	if err != nil {
 		return tasks.Admission{}, err
@@ -74,7 +77,20 @@ func (c *Catalog) Admit(_ context.Context, caller identity.Caller, req *wire.Sen
 	if err := cmp.Or(skill.Allows(caller), skill.checkModes(req)); err != nil {
 		return tasks.Admission{}, err
 	}
-	return tasks.Admission{Skill: skill.ID, Wait: skill.WaitTimeout}, nil
+	_, builtIn := skill.Action.(answer)
+	admitted := tasks.Admission{Skill: skill.ID, Approval: skill.Approval, Wait: skill.WaitTimeout}
+	if !builtIn {
+		admitted.BaseURL = c.BaseURL
+	}
+	return admitted, skill.checkInput(ctx, caller.Principal, req, route)
+}
+
+// WaitTimeout implements tasks.Skills.
+func (c *Catalog) WaitTimeout(id string) time.Duration {
+	if skill := c.byID[id]; skill != nil {
+		return skill.WaitTimeout
+	}
+	return DefaultWaitTimeout
 }
 
 func (c *Catalog) noSuchSkill(id string) error {

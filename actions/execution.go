@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,6 +80,7 @@ func (e *execution) prepare() error {
 	if err != nil {
 		return err
 	}
+	run.BaseURL = cmp.Or(e.runner.catalog.BaseURL, run.BaseURL)
 	switch {
 	case head.Losses > 0 && !run.repeatable():
 		return &Failure{Text: outcomeUnknown}

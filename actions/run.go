@@ -122,6 +122,20 @@ func (r *Run) before(ctx context.Context) (*wire.Task, error) {
 	return &fold.Task, nil
 }
 
+// Reporting returns where, and with what token, output for this run may be
+// posted from elsewhere. The token works once this returns, and until the run
+// is ended or replaced. Each call voids the token before it.
+func (r *Run) Reporting() (url, token string, err error) {
+	if r.writer == nil {
+		return "", "", tasks.ErrRunOver
+	}
+	token, hash := tasks.NewReportToken(r.head.Key)
+	if err := r.write(tasks.Output{ReportHash: hash, Later: true}); err != nil {
+		return "", "", err
+	}
+	return r.BaseURL + tasks.ReportPath, token, r.Flush()
+}
+
 func (r *Run) canResume() bool {
 	resumer, ok := r.Skill.Action.(Resumer)
 	return ok && resumer.CanResume(r)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
 	"github.com/postrider/postrider/identity"
 )
 
@@ -27,9 +29,16 @@ type Skill struct {
 	Timeout, WaitTimeout time.Duration
 	// Idempotent skills may be started again after a worker is lost.
 	Idempotent bool
+	// Public skills may be used by self-registered identities.
+	Public bool
+	// Approval makes each message wait for an approver.
+	Approval bool
+	// InputSchema, if set, is checked before a task exists.
+	InputSchema *jsonschema.Schema
 	// Concurrency caps the skill's runs on one worker. Zero is no cap.
 	Concurrency int
-	Action      Action
+	// Action may be nil in a process that runs no actions.
+	Action Action
 }
 
 // Allows refuses a caller that may not use the skill.

@@ -16,6 +16,8 @@ type Request struct {
 	AcceptedOutputModes []string      `json:"acceptedOutputModes,omitempty"`
 	// Headers are the service parameters, never a credential.
 	Headers http.Header `json:"headers,omitempty"`
+	// BaseURL is that of the api that took the message.
+	BaseURL string `json:"baseUrl,omitzero"`
 }
 
 type headersKey struct{}
@@ -38,10 +40,10 @@ func WithHeaders(ctx context.Context, header http.Header) context.Context {
 	return context.WithValue(ctx, headersKey{}, kept)
 }
 
-func encodeRequest(ctx context.Context, req *wire.SendRequest) ([]byte, error) {
+func encodeRequest(ctx context.Context, req *wire.SendRequest, baseURL string) ([]byte, error) {
 	headers, _ := ctx.Value(headersKey{}).(http.Header)
-	request := Request{Metadata: req.Metadata, AcceptedOutputModes: req.Configuration.AcceptedOutputModes, Headers: headers}
-	if request.Metadata == nil && request.AcceptedOutputModes == nil && headers == nil {
+	request := Request{Metadata: req.Metadata, AcceptedOutputModes: req.Configuration.AcceptedOutputModes, Headers: headers, BaseURL: baseURL}
+	if request.Metadata == nil && request.AcceptedOutputModes == nil && headers == nil && baseURL == "" {
 		return nil, nil
 	}
 	return wire.Encode(request)

@@ -18,6 +18,8 @@ type Skills interface {
 	// Admit refuses a message with a *wire.Error. skill is empty for a new
 	// task, and the task's own for a follow-up.
 	Admit(ctx context.Context, caller identity.Caller, req *wire.SendRequest, skill string) (Admission, error)
+	// WaitTimeout is how long a skill's task may wait for a follow-up.
+	WaitTimeout(skill string) time.Duration
 }
 
 // Admission is what a skill's policy says of a message that it lets in.
@@ -26,6 +28,9 @@ type Admission struct {
 	// Approval makes the task wait for an approver, for at most Wait.
 	Approval bool
 	Wait     time.Duration
+	// BaseURL is kept with the message, for a worker that does not know where
+	// the api is and must tell an action where to report.
+	BaseURL string
 }
 
 // Service is the A2A operations. Each checks the caller's scope, validates its

@@ -119,7 +119,7 @@ func (s *Service) create(ctx context.Context, caller identity.Caller, req *wire.
 // must follow it, and returns the inline push config, if there is one.
 func (s *Service) beginTurn(ctx context.Context, w *write, req *wire.SendRequest, once uuid.UUID, admitted Admission, carrier wire.Event) (*callbacks.Registration, error) {
 	w.phase, w.once = Queued, pgtype.UUID{Bytes: once, Valid: true}
-	request, err := encodeRequest(ctx, req)
+	request, err := encodeRequest(ctx, req, admitted.BaseURL)
 	if err = cmp.Or(err, w.add(carrier)); err != nil {
 		return nil, err
 	}

@@ -32,12 +32,12 @@ func Decode(data []byte, value any) error {
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(err, jsontext.ErrDuplicateName) {
-			return Invalid(fieldPath(syntax.JSONPointer), "is given twice")
+			return Invalid(FieldPath(syntax.JSONPointer), "is given twice")
 		}
 		return Errorf(ParseError, "invalid JSON at byte %d: %v", syntax.ByteOffset, syntax.Err)
 	}
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
-		return Invalid(fieldPath(semantic.JSONPointer), "%s", expectation(semantic))
+		return Invalid(FieldPath(semantic.JSONPointer), "%s", expectation(semantic))
 	}
 	return Errorf(ParseError, "invalid JSON")
 }
@@ -80,8 +80,8 @@ func expectation(err *json.SemanticError) string {
 	}
 }
 
-// fieldPath writes /message/parts/0 as message.parts[0].
-func fieldPath(pointer jsontext.Pointer) string {
+// FieldPath writes /message/parts/0 as message.parts[0].
+func FieldPath(pointer jsontext.Pointer) string {
 	var path strings.Builder
 	for token := range pointer.Tokens() {
 		if _, err := strconv.Atoi(token); err == nil {

@@ -42,6 +42,8 @@ func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
 		a.baseURL = "http://" + socket.Addr().String()
 	}
 
+	p.catalog.BaseURL = a.baseURL
+
 	var configs *callbacks.Configs
 	if config.Signer != nil && config.KeyRing != nil {
 		configs = &callbacks.Configs{DB: p.db, Keys: config.KeyRing, Policy: config.Policy, Limits: config.Limits}

@@ -1,25 +1,66 @@
 package server
 
 import (
+	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 
-	"github.com/a2aproject/a2a-go/v2/a2asrv"
-
 	"github.com/postrider/postrider/actions"
+	"github.com/postrider/postrider/actions/skillfile"
 	"github.com/postrider/postrider/internal/settings"
 )
 
-func loadCatalog(config *settings.Config, executors map[string]a2asrv.AgentExecutor) (*actions.Catalog, error) {
+// loadCatalog takes the skills from the file, or else from the program's own
+// executors, or else offers echo.
+func loadCatalog(config *settings.Config, o Options) (*actions.Catalog, error) {
 	skills := []*actions.Skill{actions.Health(config.Name)}
-	if len(executors) == 0 {
+	switch {
+	case config.SkillsFile != "":
+		listed, err := skillsFromFile(config, o)
+		if err != nil {
+			return nil, err
+		}
+		skills = append(skills, listed...)
+	case len(o.Executors) > 0:
+		for _, name := range slices.Sorted(maps.Keys(o.Executors)) {
+			skills = append(skills, &actions.Skill{
+				ID: name, Name: name, Description: name, Tags: []string{name}, Action: actions.Executor{Agent: o.Executors[name]},
+				Timeout: actions.DefaultTimeout, WaitTimeout: actions.DefaultWaitTimeout,
+			})
+		}
+	default:
 		skills = append(skills, actions.Echo())
 	}
-	for _, name := range slices.Sorted(maps.Keys(executors)) {
-		skills = append(skills, &actions.Skill{
-			ID: name, Name: name, Description: name, Tags: []string{name}, Action: actions.Executor{Agent: executors[name]},
-			Timeout: actions.DefaultTimeout, WaitTimeout: actions.DefaultWaitTimeout,
-		})
+	defaultSkill := config.DefaultSkill
+	if o.Roles == Worker {
+		defaultSkill = "" // only an api routes messages
 	}
-	return actions.NewCatalog(config.DefaultSkill, skills...)
+	catalog, err := actions.NewCatalog(defaultSkill, skills...)
+	if err == nil {
+		catalog.BaseURL = config.PublicBaseURL
+	}
+	return catalog, err
+}
+
+func skillsFromFile(config *settings.Config, o Options) (skills []*actions.Skill, err error) {
+	entries, err := skillfile.Parse(config.SkillsFile, config.SkillsText)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		switch agent := o.Executors[entry.Go]; {
+		case agent != nil:
+			entry.Skill.Action = actions.Executor{Agent: agent}
+		case o.Roles == API:
+		case o.Roles == Worker && len(o.Executors) == 0:
+			slog.Warn("this worker has no executors, and leaves a skill to one that has", "skill", entry.Skill.ID)
+			continue
+		default:
+			return nil, fmt.Errorf("%s: line %d: go: this program registers no executor %q, only %q; correct the name, or register it in your main",
+				config.SkillsFile, entry.Line, entry.Go, slices.Sorted(maps.Keys(o.Executors)))
+		}
+		skills = append(skills, entry.Skill)
+	}
+	return skills, nil
 }

@@ -24,7 +24,7 @@ func (a *Access) resolve(config *Config) error {
 	if len(scopes) == 0 {
 		scopes = []string{"action:read", "action:write"}
 	}
-	token, err := readText("--native-bearer-token-file", a.NativeBearerTokenFile)
+	token, err := ReadText("--native-bearer-token-file", a.NativeBearerTokenFile)
 	if !isWord(token) {
 		err = errors.New("--native-bearer-token-file: the token must be one line of ASCII without spaces; make one with `openssl rand -hex 32`")
 	}

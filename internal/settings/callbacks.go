@@ -55,7 +55,7 @@ func (c *Callbacks) resolveCAs(config *Config) error {
 	if c.CallbackCAFile == "" {
 		return nil
 	}
-	pem, err := readText("--callback-ca-file", c.CallbackCAFile)
+	pem, err := ReadText("--callback-ca-file", c.CallbackCAFile)
 	if err != nil {
 		return err
 	}

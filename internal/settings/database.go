@@ -36,7 +36,7 @@ func (d *Database) url() (url string, err error) {
 	flag, url := "--postgres-url", strings.TrimSpace(d.PostgresURL)
 	if d.PostgresURLFile != "" {
 		flag = "--postgres-url-file"
-		if url, err = readText(flag, d.PostgresURLFile); err != nil {
+		if url, err = ReadText(flag, d.PostgresURLFile); err != nil {
 			return "", err
 		}
 	}

@@ -27,7 +27,7 @@ func readKeys[Key any](stem string, files, literals []string, parse func(string)
 	const mend = "make one with `openssl rand -hex 32`"
 	var keys []Key
 	for _, path := range entries(files) {
-		digits, err := readText(stem+"-file", path)
+		digits, err := ReadText(stem+"-file", path)
 		if err != nil {
 			return nil, err
 		}

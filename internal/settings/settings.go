@@ -57,10 +57,11 @@ type Config struct {
 	CallbackConcurrency             int // Per worker.
 	EndpointConcurrency             int // Per worker and endpoint.
 
-	RunConcurrency int // Per worker.
-	DefaultSkill   string
-	DrainTimeout   time.Duration // 0 means the longest skill timeout.
-	Lease          time.Duration
+	RunConcurrency         int // Per worker.
+	DefaultSkill           string
+	SkillsFile, SkillsText string        // Empty without --actions.
+	DrainTimeout           time.Duration // 0 means the longest skill timeout.
+	Lease                  time.Duration
 
 	LogLevel slog.Level
 	LogJSON  bool

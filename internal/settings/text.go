@@ -23,9 +23,15 @@ const (
 // A secret given to its -file flag by mistake must not come back in the error.
 var secretLike = regexp.MustCompile(`://|=|^[\w+-]{20,}$|^[[:alnum:]+/]{40,}$`)
 
-// readText returns a file's text without its byte order mark and the white
-// space around it. UTF-16, which PowerShell writes, is read too.
-func readText(flag, path string) (string, error) {
+// ReadText returns a file's text without its byte order mark and the white
+// space around it. Its errors start with flag.
+func ReadText(flag, path string) (string, error) {
+	text, err := readWhole(flag, path)
+	return strings.TrimSpace(text), err
+}
+
+// readWhole also reads UTF-16, which PowerShell writes.
+func readWhole(flag, path string) (string, error) {
 	shown := fmt.Sprintf("%q", path)
 	if secretLike.MatchString(path) {
 		shown = "the file"
@@ -34,13 +40,13 @@ func readText(flag, path string) (string, error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	text := strings.TrimSpace(string(content))
+	text := string(content)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%s: cannot read %s: %w; give the path of a file that this user can read", flag, shown, err)
 	case len(content) > maxFileBytes:
 		return "", fmt.Errorf("%s: %s is larger than %v; check the path", flag, shown, Size(maxFileBytes))
-	case text == "":
+	case strings.TrimSpace(text) == "":
 		return "", fmt.Errorf("%s: %s is empty; write the value into it", flag, shown)
 	}
 	return text, nil

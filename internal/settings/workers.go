@@ -10,16 +10,21 @@ const minLease = 2 * time.Second
 
 // Workers is how actions are run.
 type Workers struct {
+	Actions        string        `name:"actions" placeholder:"FILE" help:"The skills file. Give the same one to every api and worker."`
 	DefaultSkill   string        `name:"default-skill" placeholder:"ID" help:"The skill for a message that names none."`
 	RunConcurrency int           `name:"run-concurrency" default:"4096" help:"Most actions running per worker."`
 	DrainTimeout   time.Duration `name:"drain-timeout" placeholder:"DURATION" help:"How long SIGTERM waits for runs that cannot be handed over; the longest skill timeout if 0 or not given."`
 	Lease          time.Duration `name:"lease" default:"10s" help:"How long a worker may be silent before others take over what it holds."`
 }
 
-func (w *Workers) resolve(config *Config) error {
+func (w *Workers) resolve(config *Config) (err error) {
+	if config.SkillsFile = w.Actions; w.Actions != "" {
+		config.SkillsText, err = readWhole("--actions", w.Actions)
+	}
 	config.DefaultSkill, config.RunConcurrency = w.DefaultSkill, w.RunConcurrency
 	config.DrainTimeout, config.Lease = w.DrainTimeout, w.Lease
 	return errors.Join(
+		err,
 		atLeast("--run-concurrency", w.RunConcurrency, 1),
 		atLeast("--drain-timeout", w.DrainTimeout, 0),
 		atLeast("--lease", w.Lease, minLease),
