@@ -49,7 +49,7 @@ type Server struct {
 func New(o Options) (*Server, error) {
 	o.BaseURL = strings.TrimSuffix(o.BaseURL, "/")
 	s := &Server{options: o, router: echo.New()}
-	if err := s.publish(); err != nil {
+	if err := s.publish(context.Background()); err != nil {
 		return nil, fmt.Errorf("build the agent card: %w", err)
 	}
 	s.mount(Routes())

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/postrider/postrider/api"
@@ -27,8 +28,11 @@ type apiRole struct {
 	*process
 	baseURL string
 	socket  net.Listener
-	service *tasks.Service
-	handler *api.Server
+	// grpcSocket is nil, and grpcAddress empty, without --grpc-bind.
+	grpcSocket  net.Listener
+	grpcAddress string
+	service     *tasks.Service
+	handler     *api.Server
 }
 
 func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
@@ -43,6 +47,12 @@ func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
 	}
 
 	p.catalog.BaseURL = a.baseURL
+	if config.GRPCBind != "" {
+		if a.grpcSocket, err = new(net.ListenConfig).Listen(ctx, "tcp", config.GRPCBind); err != nil {
+			return nil, errors.Join(fmt.Errorf("--grpc-bind: %w: choose another address, or stop what listens there", err), socket.Close())
+		}
+		a.grpcAddress = a.grpcSocket.Addr().String()
+	}
 
 	var configs *callbacks.Configs
 	if config.Signer != nil && config.KeyRing != nil {
@@ -53,6 +63,7 @@ func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
 		Tasks: a.service, Skills: p.catalog, Signer: config.Signer, Push: configs != nil, Limits: config.Limits,
 		Auth:    identity.NewAuthenticator(config.Native.Token, identity.Caller{Principal: config.Native.Principal, Scopes: config.Native.Scopes}),
 		BaseURL: a.baseURL, Name: config.Name, ServiceID: config.ServiceID, Version: Version(), Ready: a.ready,
+		GRPCAddress: a.grpcAddress,
 	})
 	return a, err
 }
@@ -77,8 +88,13 @@ func (a *apiRole) run(ctx context.Context) error {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
-	failed := make(chan error, 1)
+	failed := make(chan error, 2)
 	go func() { failed <- server.Serve(a.socket) }()
+	grpcServer := a.handler.GRPC()
+	defer grpcServer.Stop()
+	if a.grpcSocket != nil {
+		go func() { failed <- grpcServer.Serve(a.grpcSocket) }()
+	}
 	select {
 	case err := <-failed:
 		return fmt.Errorf("serve: %w", err)
@@ -88,6 +104,10 @@ func (a *apiRole) run(ctx context.Context) error {
 	time.AfterFunc(waitGrace, a.service.Close)
 	last, cancel := until(ctx, requestGrace, a.abort)
 	defer cancel()
+	context.AfterFunc(last, grpcServer.Stop)
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	stopping.Go(grpcServer.GracefulStop)
 	if server.Shutdown(last) != nil {
 		return server.Close()
 	}

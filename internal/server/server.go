@@ -89,12 +89,17 @@ func Run(ctx context.Context, o Options) (err error) {
 func (p *process) serve(ctx context.Context, o Options) error {
 	var roles []func(context.Context) error
 	var baseURL string
+	var addresses []any
 	if o.Roles&API != 0 {
 		edge, err := p.newAPI(ctx)
 		if err != nil {
 			return err
 		}
 		roles, baseURL = append(roles, edge.run), edge.baseURL
+		addresses = []any{"url", baseURL}
+		if edge.grpcAddress != "" {
+			addresses = append(addresses, "grpc", edge.grpcAddress)
+		}
 	}
 	if o.Roles&Worker != 0 {
 		worker, err := p.newWorker(ctx)
@@ -109,11 +114,7 @@ func (p *process) serve(ctx context.Context, o Options) error {
 	for _, role := range roles {
 		group.Go(func() error { return role(ctx) })
 	}
-	if baseURL == "" {
-		slog.Info("ready", "version", Version())
-	} else {
-		slog.Info("ready", "url", baseURL, "version", Version())
-	}
+	slog.Info("ready", append(addresses, "version", Version())...)
 	if o.Ready != nil {
 		o.Ready(baseURL)
 	}

@@ -14,29 +14,33 @@ import (
 // Service is where the service listens and what it calls itself.
 type Service struct {
 	Bind          string `name:"bind" default:"127.0.0.1:18080" help:"Address that the API listens on. A worker ignores it."`
+	GRPCBind      string `name:"grpc-bind" placeholder:"HOST:PORT" help:"Address that the gRPC binding listens on, without TLS. Off unless given. A worker ignores it."`
 	PublicBaseURL string `name:"public-base-url" placeholder:"URL" help:"HTTPS origin at which clients reach the API. Required when --bind is not loopback."`
 	ServiceID     string `name:"service-id" default:"postrider" help:"The service's identity."`
 	Name          string `name:"name" default:"Postrider" help:"The name on the agent card."`
 }
 
 func (s *Service) resolve(config *Config) (err error) {
-	config.Bind, config.ServiceID, config.Name = s.Bind, s.ServiceID, s.Name
+	config.Bind, config.GRPCBind, config.ServiceID, config.Name = s.Bind, s.GRPCBind, s.ServiceID, s.Name
 	if s.PublicBaseURL != "" {
 		config.PublicBaseURL, err = publicOrigin(s.PublicBaseURL)
 	}
-	return errors.Join(s.checkBind(), err, checkName("--service-id", s.ServiceID), checkName("--name", s.Name))
+	if s.GRPCBind != "" {
+		err = errors.Join(err, s.checkBind("--grpc-bind", s.GRPCBind, "127.0.0.1:18081"))
+	}
+	return errors.Join(s.checkBind("--bind", s.Bind, "127.0.0.1:18080"), err, checkName("--service-id", s.ServiceID), checkName("--name", s.Name))
 }
 
-func (s *Service) checkBind() error {
-	host, port, err := net.SplitHostPort(s.Bind)
+func (s *Service) checkBind(flag, address, example string) error {
+	host, port, err := net.SplitHostPort(address)
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("--bind: %q is not a host and port; give one such as 127.0.0.1:18080", s.Bind)
+		return fmt.Errorf("%s: %q is not a host and port; give one such as %s", flag, address, example)
 	case s.PublicBaseURL == "" && !isLoopback(host):
-		return errors.New("--public-base-url: required when --bind is not loopback; give the origin that clients use, such as https://agent.example.com")
+		return fmt.Errorf("--public-base-url: required when %s is not loopback; give the origin that clients use, such as https://agent.example.com", flag)
 	}
 	return nil
 }

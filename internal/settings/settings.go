@@ -36,6 +36,7 @@ type Settings struct {
 // Config is the settings, read and checked. It holds secrets: never log it.
 type Config struct {
 	Bind            string
+	GRPCBind        string // "" means no gRPC.
 	PublicBaseURL   string // Without a trailing slash; "" means derive it from the listener.
 	ServiceID, Name string
 
@@ -119,10 +120,10 @@ func (s *Settings) Resolve() (*Config, error) {
 }
 
 // ResolveWorker is [Settings.Resolve] for a process that listens on nothing,
-// and so ignores --bind.
+// and so ignores --bind and --grpc-bind.
 func (s *Settings) ResolveWorker() (*Config, error) {
 	unbound := *s
-	unbound.Bind = "127.0.0.1:0"
+	unbound.Bind, unbound.GRPCBind = "127.0.0.1:0", ""
 	return unbound.Resolve()
 }
 

@@ -1,0 +1,93 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/postrider/postrider/wire"
+)
+
+// cachePolicy is short, so that a new key or skill is seen within minutes.
+const cachePolicy = "public, max-age=300"
+
+// documents are the public documents, built once.
+type documents struct{ index, card10, cardWith03, discovery, jwks, webhookKeys document }
+
+// document has the same bytes and ETag on every replica with the same settings.
+type document struct {
+	body  []byte
+	etag  string
+	built time.Time
+}
+
+func (s *Server) publish(ctx context.Context) error {
+	type object = map[string]any
+	o, d := s.options, &s.documents
+	unsigned := s.card(o.Skills.Skills())
+	card10, err := s.signed(ctx, unsigned)
+	if err != nil {
+		return err
+	}
+	cardWith03, err := s.signedWith03(ctx, unsigned)
+	if err != nil {
+		return err
+	}
+	var keys []jwk
+	for _, key := range o.Signer.CardKeys() {
+		keys = append(keys, publicJWK(key))
+	}
+	links := func(more object) object {
+		more["name"], more["service_id"], more["version"] = o.Name, o.ServiceID, o.Version
+		more["agent_card"], more["a2a"] = o.BaseURL+cardPath, o.BaseURL+a2aPath
+		more["jwks"], more["webhook_keys"] = o.BaseURL+jwksPath, o.BaseURL+webhookKeysPath
+		return more
+	}
+	for into, value := range map[*document]any{
+		&d.card10:      card10,
+		&d.cardWith03:  cardWith03,
+		&d.index:       links(object{"discovery": o.BaseURL + discoveryPath, "ready": o.BaseURL + "/ready"}),
+		&d.discovery:   links(object{"base_url": o.BaseURL, "signing_keys": keys}),
+		&d.jwks:        object{"keys": keys},
+		&d.webhookKeys: object{"keys": o.Signer.PublicKeys()},
+	} {
+		body, err := wire.Encode(value)
+		if err != nil {
+			return err
+		}
+		*into = document{body: body, etag: fmt.Sprintf(`"%.16x"`, sha256.Sum256(body)), built: time.Now()}
+	}
+	return nil
+}
+
+// serve also answers conditional requests.
+func (d *document) serve(x *exchange) error {
+	header := x.Response().Header()
+	header.Set(echo.HeaderContentType, echo.MIMEApplicationJSON)
+	header.Set(echo.HeaderCacheControl, cachePolicy)
+	header.Set(echo.HeaderAccessControlAllowOrigin, "*")
+	header.Set("ETag", d.etag)
+	x.setWriteDeadline(time.Now().Add(writePatience))
+	http.ServeContent(x.Response(), x.Request(), "", d.built, bytes.NewReader(d.body))
+	return nil
+}
+
+// publicCard leaves the 0.3 fields out for a client that asks for 1.0. A 0.3
+// client names no version, so everyone else gets the card that both can read.
+func (s *Server) publicCard(x *exchange) error {
+	x.Response().Header().Set(echo.HeaderVary, "A2A-Version")
+	if x.version() == version10 {
+		return s.documents.card10.serve(x)
+	}
+	return s.documents.cardWith03.serve(x)
+}
+
+func (s *Server) index(x *exchange) error       { return s.documents.index.serve(x) }
+func (s *Server) discovery(x *exchange) error   { return s.documents.discovery.serve(x) }
+func (s *Server) jwks(x *exchange) error        { return s.documents.jwks.serve(x) }
+func (s *Server) webhookKeys(x *exchange) error { return s.documents.webhookKeys.serve(x) }
