@@ -32,12 +32,18 @@ func (s *stage) dial(url string) *connection {
 	return &connection{run: s.run, host: host, conn: conn, replies: bufio.NewReader(conn)}
 }
 
-// post sends a request. Each line of headers ends in CRLF.
-func (c *connection) post(path, body, headers string) (status int, reply string) {
+// request returns once a reply's headers have come. Each line of headers ends in CRLF.
+func (c *connection) request(path, body, headers string) *http.Response {
 	_, err := fmt.Fprintf(c.conn, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n%s\r\n%s", path, c.host, len(body), headers, body)
 	rig.Check(c.run, err)
 	response, err := http.ReadResponse(c.replies, nil)
 	rig.Check(c.run, err)
+	return response
+}
+
+// post is request that reads the whole reply.
+func (c *connection) post(path, body, headers string) (status int, reply string) {
+	response := c.request(path, body, headers)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
 	rig.Check(c.run, err)

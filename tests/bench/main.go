@@ -27,6 +27,9 @@ type workload struct {
 var workloads = []workload{
 	{"tasks", "throughput of echo tasks, against a bare sign-and-POST loop", measureTasks},
 	{"latency", "time from send to last callback at 50 tasks/s", measureLatency},
+	{"streams", "cost of idle streams, and time from an emit to its subscriber", measureStreams},
+	{"chunks", "cost of a task of many chunks, against one of a tenth as many", measureChunks},
+	{"stored", "cost of GetTask and ListTasks as stored tasks grow", measureStored},
 }
 
 func main() {
@@ -35,6 +38,10 @@ func main() {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
+		return
+	}
+	if len(os.Args) > 1 && agentRoles[os.Args[1]] != nil {
+		serveAgent()
 		return
 	}
 	scale := flag.Float64("scale", 1, "multiplies the size of each workload; below 1 only for a smoke run")

@@ -86,3 +86,14 @@ func (r *run) Fatalf(format string, args ...any) {
 	}
 	runtime.Goexit()
 }
+
+// samples are milliseconds, by the name of what was timed.
+type samples map[string][]float64
+
+func (s samples) add(name string, milliseconds float64) { s[name] = append(s[name], milliseconds) }
+
+// compare prints the medians at two sizes, and their ratio.
+func (r *run) compare(name string, small, large []float64) {
+	from, to := percentile(small, 50), percentile(large, 50)
+	r.report(name, "%7.2f ms, then %7.2f ms: %.2f times", from, to, to/from)
+}

@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"net/http"
 	"os"
 	"strconv"
 	"strings"
@@ -36,7 +35,8 @@ type stage struct {
 	sends            template
 }
 
-func newStage(r *run) *stage {
+// startStage starts Postgres and the two commands, but no receiver.
+func startStage(r *run, api, worker string) *stage {
 	postgres, err := embedded.Start(context.Background(), "")
 	rig.Check(r, err)
 	r.Cleanup(func() {
@@ -48,7 +48,13 @@ func newStage(r *run) *stage {
 	if s.cluster.Count("pg_settings WHERE name IN ('fsync', 'synchronous_commit', 'full_page_writes') AND setting = 'on'") != 3 {
 		r.Fatalf("Postgres is not durable, so no figure would count")
 	}
-	s.api, s.worker = s.cluster.StartAPI(), s.cluster.StartWorker()
+	s.api, s.worker = s.cluster.Connect(s.cluster.Launch(api)), s.cluster.Launch(worker).AwaitReady()
+	return s
+}
+
+// newStage runs the stock binaries and a receiver.
+func newStage(r *run) *stage {
+	s := startStage(r, "api", "worker")
 	s.startReceiver()
 
 	params := rig.Send{
@@ -60,9 +66,7 @@ func newStage(r *run) *stage {
 			"authentication": rig.Object{"scheme": "Bearer", "credentials": pushCredentials},
 		},
 	}.Params()
-	body, err := json.Marshal(rig.Object{"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params})
-	rig.Check(r, err)
-	s.sends = strings.Split(string(body), slot)
+	s.sends = strings.Split(s.encodeCall("SendMessage", params), slot)
 	return s
 }
 
@@ -90,11 +94,7 @@ const slot = "~slot~"
 
 // send starts the echo task with this number, which names it at the receiver too.
 func (s *stage) send(c *connection, task int) {
-	status, reply := c.post("/a2a/v1", strings.Join(s.sends, strconv.Itoa(task)),
-		"Authorization: Bearer "+s.cluster.Token+"\r\nA2A-Version: 1.0\r\nContent-Type: application/json\r\n")
-	if status != http.StatusOK || !strings.Contains(reply, `"result":`) {
-		s.Fatalf("a send got HTTP %d %s", status, reply)
-	}
+	s.call(c, strings.Join(s.sends, strconv.Itoa(task)))
 }
 
 // sendAll sends the tasks numbered first to first+n-1 as fast as they are

@@ -17,8 +17,6 @@ import (
 // tick is the unit of times in /proc.
 const tick = 10 * time.Millisecond
 
-var peakRSS = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
-
 // cpuMeter tells the CPU time that was used since it was made.
 type cpuMeter struct {
 	name string
@@ -87,10 +85,15 @@ func (s *stage) postmaster() int {
 }
 
 // peakMiB returns the most memory that a process has had resident.
-func (r *run) peakMiB(pid int) float64 {
+func (r *run) peakMiB(pid int) float64 { return r.statusMiB(pid, "VmHWM") }
+
+// residentMiB returns the memory that a process has resident now.
+func (r *run) residentMiB(pid int) float64 { return r.statusMiB(pid, "VmRSS") }
+
+func (r *run) statusMiB(pid int, field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	rig.Check(r, err)
-	kib, err := strconv.ParseFloat(string(peakRSS.FindSubmatch(status)[1]), 64)
+	kib, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s+(\d+) kB`).FindSubmatch(status)[1]), 64)
 	rig.Check(r, err)
 	return kib / 1024
 }
