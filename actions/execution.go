@@ -80,7 +80,7 @@ func (e *execution) prepare() error {
 	if err != nil {
 		return err
 	}
-	run.BaseURL = cmp.Or(e.runner.catalog.BaseURL, run.BaseURL)
+	run.term, run.BaseURL = e.term, cmp.Or(e.runner.catalog.BaseURL, run.BaseURL)
 	switch {
 	case head.Losses > 0 && !run.repeatable():
 		return &Failure{Text: outcomeUnknown}

@@ -45,7 +45,7 @@ func relay(ctx context.Context, run *Run, output iter.Seq2[a2a.Event, error]) er
 				return err
 			}
 		}
-		if err := run.Emit(events...); err != nil || run.writer.Over() {
+		if err := run.Emit(events...); err != nil || run.Over() {
 			return err
 		}
 	}

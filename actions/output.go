@@ -65,6 +65,9 @@ func (o *output) EmitWith(checkpoint []byte, events ...wire.Event) error {
 	return o.write(tasks.Output{Events: events, Checkpoint: checkpoint})
 }
 
+// Over reports whether an emitted state has ended the turn.
+func (o *output) Over() bool { return o.writer == nil || o.writer.Over() }
+
 // Checkpoint is the last one stored for the task, by this run or an earlier one.
 func (o *output) Checkpoint() []byte {
 	o.mu.Lock()

@@ -3,10 +3,10 @@ package actions
 import (
 	"context"
 	"errors"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"fmt"
 
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/jobs"
 	"github.com/postrider/postrider/tasks"
 	"github.com/postrider/postrider/wire"
 )
@@ -23,11 +23,10 @@ const lookedUpReferences = 100
 // Agents key their memory on ids, so every task and context id in it is one
 // that no other principal can produce.
 type Run struct {
-	tasks.Request
+	*tasks.Turn
 	Skill             *Skill
 	Principal         string
 	TaskID, ContextID string
-	Message           *wire.Message
 	// Attempt counts the runs at this message, from 1.
 	Attempt int
 	// FollowUp is set for every message but the task's first.
@@ -35,12 +34,13 @@ type Run struct {
 
 	log  *tasks.Log
 	head *tasks.Head
+	term *jobs.Term
 	*output
 }
 
 func newRun(ctx context.Context, log *tasks.Log, skill *Skill, head *tasks.Head, turn *tasks.Turn) (*Run, error) {
 	run := &Run{
-		Request: turn.Request, Skill: skill, Principal: head.Principal, Message: turn.Message,
+		Turn: turn, Skill: skill, Principal: head.Principal,
 		TaskID: head.Key.String(), ContextID: wire.DeriveKey("context", head.Principal, head.ContextID).String(),
 		Attempt: head.Attempt, FollowUp: head.TurnSeq > 1,
 		log: log, head: head, output: &output{checkpoint: head.Checkpoint},
@@ -64,14 +64,12 @@ func (r *Run) translateReferences(ctx context.Context, message *wire.Message) er
 	return nil
 }
 
-// Input is the message's explicit input, or else {"text": its first text part}.
-func (r *Run) Input() (jsontext.Value, error) {
-	route, err := tasks.RouteOf(r.Metadata, r.Message)
-	if err != nil {
-		return nil, err
-	}
-	return route.InputFor(r.Message)
-}
+// ID is unique to this run.
+func (r *Run) ID() string { return fmt.Sprintf("%s_%d", r.TaskID, r.head.Fence) }
+
+// AwaitLease returns once this worker is sure that the run is still its own.
+// Call it just before a request that starts work elsewhere.
+func (r *Run) AwaitLease(ctx context.Context) error { return r.term.Await(ctx) }
 
 // Earlier returns the task as it stood when this message came, or nil if the
 // message is its first.

@@ -43,15 +43,20 @@ type exchange struct {
 // authorize finds the caller behind the Authorization header, who must hold
 // scope unless that is empty.
 func (s *Server) authorize(ctx context.Context, header http.Header, scope string) (identity.Caller, error) {
-	scheme, token, _ := strings.Cut(header.Get(echo.HeaderAuthorization), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
-	caller, err := s.options.Auth.Authenticate(ctx, strings.TrimLeft(token, " "))
+	caller, err := s.options.Auth.Authenticate(ctx, bearer(header))
 	if err != nil || scope == "" {
 		return caller, err
 	}
 	return caller, caller.Require(scope)
+}
+
+// bearer returns the token of the Authorization header, or "".
+func bearer(header http.Header) string {
+	scheme, token, _ := strings.Cut(header.Get(echo.HeaderAuthorization), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimLeft(token, " ")
 }
 
 // readBody refuses a body over the limit, unread if its length is declared.

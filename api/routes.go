@@ -8,6 +8,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/postrider/postrider/identity"
+	"github.com/postrider/postrider/tasks"
 	"github.com/postrider/postrider/wire"
 )
 
@@ -26,6 +28,8 @@ type Route struct {
 	Path string
 	// Public routes need no credential. All others do.
 	Public bool
+	// OwnCredential routes take no principal's credential, but one that their handler checks.
+	OwnCredential bool
 	// Scope is needed beside the credential, and checked before the body is
 	// read. On JSON-RPC routes it depends on the method, and the operation checks it.
 	Scope string
@@ -54,6 +58,11 @@ func Routes() []Route {
 		{Method: post, Path: a2aPath + "/", handle: (*Server).jsonRPC, refuse: refuseRPC},
 		{Method: post, Path: "/a2a", handle: (*Server).jsonRPC, refuse: refuseRPC},
 		{Method: post, Path: "/aip/v1/a2a", handle: (*Server).jsonRPC, refuse: refuseRPC},
+
+		{Method: post, Path: tasks.ReportPath, OwnCredential: true, handle: (*Server).report},
+		{Method: get, Path: "/api/v1/approvals", Scope: identity.ScopeApprove, handle: (*Server).listApprovals},
+		{Method: post, Path: "/api/v1/approvals/{id}/approve", Scope: identity.ScopeApprove, handle: (*Server).approve},
+		{Method: post, Path: "/api/v1/approvals/{id}/deny", Scope: identity.ScopeApprove, handle: (*Server).deny},
 	}, restRoutes(a2aPath), restRoutes(a2aPath+"/{tenant}"))
 }
 
@@ -106,7 +115,7 @@ func pickByVerb(c echo.Context, verbs map[string]*Route) *Route {
 func (s *Server) serve(route *Route, c echo.Context) error {
 	x := &exchange{Context: c, limits: &s.options.Limits}
 	err := recovering(func() error {
-		if !route.Public {
+		if !route.Public && !route.OwnCredential {
 			var err error
 			if x.caller, err = s.authorize(c.Request().Context(), c.Request().Header, route.Scope); err != nil {
 				return err

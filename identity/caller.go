@@ -9,8 +9,9 @@ import (
 
 // The scopes that Postrider itself asks for.
 const (
-	ScopeRead  = "action:read"
-	ScopeWrite = "action:write"
+	ScopeRead    = "action:read"
+	ScopeWrite   = "action:write"
+	ScopeApprove = "action:approve"
 )
 
 // Caller is an authenticated principal. Only a credential makes one.

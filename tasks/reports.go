@@ -110,11 +110,6 @@ func (l *Log) refuseReport(w *write, hash []byte) error {
 	}
 }
 
-// Reporter is Log.Reporter.
-func (s *Service) Reporter(ctx context.Context, token string) (*Head, error) {
-	return s.log.Reporter(ctx, token)
-}
-
 // Report is Log.Report, with the wait timeout of the task's skill.
 func (s *Service) Report(ctx context.Context, head *Head, idempotencyKey string, events []wire.Event) error {
 	if err := s.limits.CheckOptionalID("Idempotency-Key", idempotencyKey); err != nil {

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
@@ -80,6 +81,15 @@ type Turn struct {
 	Message *wire.Message
 	// event carried the message.
 	event eventlog.Event
+}
+
+// Input is the message's explicit input, or else {"text": its first text part}.
+func (t *Turn) Input() (jsontext.Value, error) {
+	route, err := RouteOf(t.Metadata, t.Message)
+	if err != nil {
+		return nil, err
+	}
+	return route.InputFor(t.Message)
 }
 
 // Turn reads the message that a task is working on.

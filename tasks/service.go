@@ -57,6 +57,9 @@ func NewService(log *Log, skills Skills, configs *callbacks.Configs, listener *p
 	return s
 }
 
+// Log is for what lies outside A2A: reports and approvals.
+func (s *Service) Log() *Log { return s.log }
+
 // Close ends every stream and blocking send. Their tasks go on.
 func (s *Service) Close() { close(s.watches.closed) }
 

@@ -7,7 +7,10 @@ import (
 	"slices"
 
 	"github.com/postrider/postrider/actions"
+	"github.com/postrider/postrider/actions/remote"
 	"github.com/postrider/postrider/actions/skillfile"
+	"github.com/postrider/postrider/callbacks/destination"
+	"github.com/postrider/postrider/crypto"
 	"github.com/postrider/postrider/internal/settings"
 )
 
@@ -48,8 +51,18 @@ func skillsFromFile(config *settings.Config, o Options) (skills []*actions.Skill
 	if err != nil {
 		return nil, err
 	}
+	client, err := remote.NewClient(config.CallbackCAs, config.Limits)
+	if err != nil {
+		return nil, err
+	}
 	for _, entry := range entries {
 		switch agent := o.Executors[entry.Go]; {
+		case entry.HTTP != nil && config.Signer == nil:
+			return nil, fmt.Errorf("%s: line %d: http: requests to a service are signed, and there is no seed; give --callback-signing-seed-file", config.SkillsFile, entry.Line)
+		case entry.HTTP != nil && o.Roles&Worker != 0:
+			if entry.Skill.Action, err = httpAction(config, client, entry); err != nil {
+				return nil, err
+			}
 		case agent != nil:
 			entry.Skill.Action = actions.Executor{Agent: agent}
 		case o.Roles == API:
@@ -63,4 +76,16 @@ func skillsFromFile(config *settings.Config, o Options) (skills []*actions.Skill
 		skills = append(skills, entry.Skill)
 	}
 	return skills, nil
+}
+
+func httpAction(config *settings.Config, client *remote.Client, entry skillfile.Entry) (actions.Action, error) {
+	origin, err := destination.Origin(entry.HTTP.URL)
+	if err != nil {
+		return nil, fmt.Errorf("%s: line %d: url: %w", config.SkillsFile, entry.Line, err)
+	}
+	header, err := entry.HTTP.Header(settings.ReadText)
+	return &remote.HTTP{
+		Client: client, URL: entry.HTTP.URL, Header: header,
+		Signer: config.Signer, Endpoint: crypto.EndpointID(config.ServiceID, origin),
+	}, err
 }

@@ -47,6 +47,7 @@ CREATE INDEX tasks_by_state ON tasks (principal, state, updated_at, key);
 CREATE INDEX tasks_by_context ON tasks (context_id, principal, updated_at, key);
 CREATE INDEX tasks_queued ON tasks (skill, principal, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX tasks_held ON tasks (holder) WHERE holder IS NOT NULL;
+CREATE INDEX tasks_unapproved ON tasks (updated_at, key) WHERE phase = 'unapproved';
 CREATE INDEX tasks_expiring ON tasks (deadline) WHERE deadline IS NOT NULL;
 
 -- The log. Rows never change. No table has a foreign key, which would cost a
