@@ -31,7 +31,7 @@ var (
 
 const (
 	// maxTotalSize caps totalSize, so that a page costs the same however much is stored.
-	maxTotalSize = 10_000
+	maxTotalSize = 1000
 	// pageBytes cuts short a page of large tasks.
 	pageBytes = 64 << 20
 )

@@ -16,14 +16,17 @@ SELECT count(*) FROM (
 ) counted
 
 -- name: byContext
-SELECT key, updated_at, last_seq, bytes FROM tasks
-WHERE context_id = $7 AND principal = $1 AND state + 0 = ANY ($2::int[])
-    AND updated_at >= $3 AND (updated_at, key) < ($4, $5)
+SELECT t.* FROM unnest($2::int[]) s (state),
+LATERAL (
+    SELECT key, updated_at, last_seq, bytes FROM tasks
+    WHERE context_id = $7 AND principal = $1 AND state + 0 = s.state AND updated_at >= $3 AND (updated_at, key) < ($4, $5)
+    ORDER BY updated_at DESC, key DESC LIMIT $6
+) t
 ORDER BY updated_at DESC, key DESC LIMIT $6
 
 -- name: countByContext
 SELECT count(*) FROM (
-    SELECT FROM tasks
-    WHERE context_id = $5 AND principal = $1 AND state + 0 = ANY ($2::int[]) AND updated_at >= $3
-    ORDER BY updated_at DESC LIMIT $4
+    SELECT FROM unnest($2::int[]) s (state),
+    LATERAL (SELECT FROM tasks WHERE context_id = $5 AND principal = $1 AND state + 0 = s.state AND updated_at >= $3 OFFSET 0) t
+    LIMIT $4
 ) counted

@@ -44,7 +44,8 @@ CREATE TABLE tasks (
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
 
 CREATE INDEX tasks_by_state ON tasks (principal, state, updated_at, key);
-CREATE INDEX tasks_by_context ON tasks (context_id, principal, updated_at, key);
+-- `state + 0` keeps a context's queries off tasks_by_state, whatever the statistics.
+CREATE INDEX tasks_by_context ON tasks (context_id, principal, (state + 0), updated_at, key) INCLUDE (state);
 CREATE INDEX tasks_queued ON tasks (skill, principal, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX tasks_held ON tasks (holder) WHERE holder IS NOT NULL;
 CREATE INDEX tasks_unapproved ON tasks (updated_at, key) WHERE phase = 'unapproved';
