@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
 	"time"
 
 	"github.com/google/uuid"
@@ -12,64 +13,77 @@ import (
 
 const (
 	// fewStored is not scaled, since fewer tasks would not fill every page.
-	fewStored = 10_000
-	pageSize  = 50
+	fewStored  = 10_000
+	pageSize   = 50
+	readRounds = 300
+
+	getTask = "GetTask"
 )
 
-// measureStored times the same reads, one at a time, at two sizes of one database.
+// measureStored takes turns between a small and a large store, each a stage of
+// its own, so that a slow spell of the machine falls on both.
 func measureStored(r *run) {
+	small, large := newStore(r, fewStored), newStore(r, fewStored+r.size(1_000_000-fewStored))
+	for round := range readRounds {
+		small.timeReads(round)
+		large.timeReads(round)
+	}
+	r.report("load", "one client, pages of %d; medians of %d", pageSize, readRounds)
+	r.compare(getTask, small.times[getTask], large.times[getTask])
+	for _, page := range small.pages {
+		r.compare(page.name, small.times[page.name], large.times[page.name])
+	}
+}
+
+// store is a filled stage, with the reads to time on it.
+type store struct {
+	*stage
+	client *connection
+	// ids has one task for each round, so that no row is warm from an earlier one.
+	ids   []string
+	pages []page
+	times samples
+}
+
+func newStore(r *run, tasks int) *store {
 	s := startStage(r, "api", "worker")
-	filler := s.newFiller()
-	filler.fillTo(fewStored)
-	names, small := s.timeReads()
-	filler.fillTo(fewStored + r.size(1_000_000-fewStored))
-	_, large := s.timeReads()
-	r.report("load", "one client, pages of %d; medians", pageSize)
-	for _, name := range names {
-		r.compare(name, small[name], large[name])
+	s.newFiller().fillTo(tasks)
+	return &store{stage: s, ids: s.cluster.Strings("SELECT id FROM tasks ORDER BY md5(id) LIMIT $1", readRounds), pages: s.choosePages(), times: samples{}}
+}
+
+func (s *store) timeReads(round int) {
+	if s.client == nil { // One opened before the other store's fill could idle out.
+		s.client = s.dial(s.api.URL())
+	}
+	task, took := s.timeCall(s.client, getTask, rig.Object{"id": s.ids[round]})
+	if task.Get("id").String() != s.ids[round] {
+		s.Fatalf("GetTask of %s gave %s", s.ids[round], task)
+	}
+	s.times.add(getTask, took)
+
+	for _, page := range s.pages {
+		result, took := s.timeCall(s.client, "ListTasks", page.params)
+		if n, first := result.Get("tasks.#").Int(), result.Get("tasks.0.id").String(); n != page.size || first != page.first {
+			s.Fatalf("%s has %d tasks from %q on, in place of %d from %q", page.name, n, first, page.size, page.first)
+		}
+		s.times.add(page.name, took)
 	}
 }
 
-func (s *stage) timeReads() (names []string, times samples) {
-	const getTask = "GetTask"
-	c, names, times := s.dial(s.api.URL()), []string{getTask}, samples{}
-	// Each task is read once, so a large store gets no help from a warm row.
-	for _, id := range s.cluster.Strings("SELECT id FROM tasks ORDER BY md5(id) LIMIT 2000") {
-		task, took := s.timeCall(c, getTask, rig.Object{"id": id})
-		if task.Get("id").String() != id {
-			s.Fatalf("GetTask of %s gave %s", id, task)
-		}
-		times.add(getTask, took)
-	}
-
-	pages := s.pages()
-	for range max(50, s.size(300)) {
-		for _, page := range pages {
-			result, took := s.timeCall(c, "ListTasks", page.params)
-			if n, first := result.Get("tasks.#").Int(), result.Get("tasks.0.id").String(); n != pageSize || first != page.first {
-				s.Fatalf("%s has %d tasks from %s on, and should start at %s", page.name, n, first, page.first)
-			}
-			times.add(page.name, took)
-		}
-	}
-	for _, page := range pages {
-		names = append(names, page.name)
-	}
-	return names, times
-}
-
-// page is a request of ListTasks, and the id that its answer must start with.
+// page is a request of ListTasks, with the size and first id that its answer must have.
 type page struct {
 	name   string
 	params rig.Object
+	size   int64
 	first  string
 }
 
-func (s *stage) pages() []page {
+func (s *stage) choosePages() []page {
 	const newestFirst = " ORDER BY updated_at DESC, key DESC "
 	pageOf := func(name string, params rig.Object, where string, args ...any) page {
-		first := s.cluster.Strings("SELECT id FROM tasks WHERE "+where+newestFirst+"LIMIT 1", args...)[0]
-		return page{name, rig.With(params, rig.Object{"pageSize": pageSize}), first}
+		params = rig.With(rig.Object{"pageSize": pageSize}, params)
+		ids := s.cluster.Strings(fmt.Sprint("SELECT id FROM tasks WHERE ", where, newestFirst, "LIMIT ", params["pageSize"]), args...)
+		return page{name, params, int64(len(ids)), append(ids, "")[0]}
 	}
 
 	// Walking nine tenths of the way down would take minutes, so the token is made here.
@@ -88,5 +102,9 @@ func (s *stage) pages() []page {
 		pageOf("state of 2% of tasks", rig.Object{"status": "TASK_STATE_CANCELED"}, "state = 5"),
 		pageOf("context of 95 tasks", rig.Object{"contextId": shortContext}, "context_id = $1", shortContext),
 		pageOf("context of 5% of tasks", rig.Object{"contextId": longContext}, "context_id = $1", longContext),
+		pageOf("that context, none working", rig.Object{"contextId": longContext, "status": "TASK_STATE_WORKING"}, "context_id = $1 AND state = 2", longContext),
+		// In a page of one, counting for totalSize weighs most.
+		pageOf("that context, page of 1", rig.Object{"contextId": longContext, "pageSize": 1}, "context_id = $1", longContext),
+		pageOf("that 2% state, page of 1", rig.Object{"status": "TASK_STATE_CANCELED", "pageSize": 1}, "state = 5"),
 	}
 }
