@@ -17,7 +17,7 @@ import (
 const cachePolicy = "public, max-age=300"
 
 // documents are the public documents, built once.
-type documents struct{ index, card10, cardWith03, discovery, jwks, webhookKeys document }
+type documents struct{ index, card, discovery, jwks, webhookKeys document }
 
 // document has the same bytes and ETag on every replica with the same settings.
 type document struct {
@@ -29,12 +29,9 @@ type document struct {
 func (s *Server) publish(ctx context.Context) error {
 	type object = map[string]any
 	o, d := s.options, &s.documents
-	unsigned := s.card(o.Skills.Skills())
-	card10, err := s.signed(ctx, unsigned)
-	if err != nil {
-		return err
-	}
-	cardWith03, err := s.signedWith03(ctx, unsigned)
+	// One card serves every version: a 0.3 client names none, and the JS SDK's
+	// resolver rewrites a scheme that has no 0.3 type into a form it cannot verify.
+	public, err := s.signedWith03(ctx, s.card(o.Skills.Skills()))
 	if err != nil {
 		return err
 	}
@@ -49,8 +46,7 @@ func (s *Server) publish(ctx context.Context) error {
 		return more
 	}
 	for into, value := range map[*document]any{
-		&d.card10:      card10,
-		&d.cardWith03:  cardWith03,
+		&d.card:        public,
 		&d.index:       links(object{"discovery": o.BaseURL + discoveryPath, "ready": o.BaseURL + "/ready"}),
 		&d.discovery:   links(object{"base_url": o.BaseURL, "signing_keys": keys}),
 		&d.jwks:        object{"keys": keys},
@@ -77,16 +73,7 @@ func (d *document) serve(x *exchange) error {
 	return nil
 }
 
-// publicCard leaves the 0.3 fields out for a client that asks for 1.0. A 0.3
-// client names no version, so everyone else gets the card that both can read.
-func (s *Server) publicCard(x *exchange) error {
-	x.Response().Header().Set(echo.HeaderVary, "A2A-Version")
-	if x.version() == version10 {
-		return s.documents.card10.serve(x)
-	}
-	return s.documents.cardWith03.serve(x)
-}
-
+func (s *Server) publicCard(x *exchange) error  { return s.documents.card.serve(x) }
 func (s *Server) index(x *exchange) error       { return s.documents.index.serve(x) }
 func (s *Server) discovery(x *exchange) error   { return s.documents.discovery.serve(x) }
 func (s *Server) jwks(x *exchange) error        { return s.documents.jwks.serve(x) }
