@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/postrider/postrider/callbacks/destination"
@@ -23,7 +24,7 @@ const (
 	// workingPause lets a quick action's output share a commit with "working".
 	workingPause = 2 * time.Millisecond
 	maxRetryWait = 30 * time.Second
-	// grace bounds telling an action that its task has ended.
+	// grace bounds telling an action that its task has ended, and a last write.
 	grace = 5 * time.Second
 
 	outcomeUnknown = "the worker stopped while the action ran, so its outcome is unknown; it was not started again"
@@ -35,20 +36,24 @@ type execution struct {
 	term   *jobs.Term
 	task   tasks.Claimed
 	skill  *Skill
-	// ctx is the action's. Writes use the term's, and so go on after it ends.
-	ctx  context.Context //nolint:containedctx // it is the run's lifetime
-	stop context.CancelCauseFunc
-	run  *Run
+	// ctx is the action's. Writes go on after it ends, until they are abandoned.
+	ctx, writes   context.Context //nolint:containedctx // they are the run's lifetime
+	stop, abandon context.CancelCauseFunc
+	run           *Run
 }
 
 func newExecution(runner *Runner, term *jobs.Term, task tasks.Claimed) *execution {
 	e := &execution{runner: runner, term: term, task: task, skill: runner.catalog.byID[task.Skill]}
-	e.ctx, e.stop = context.WithCancelCause(term.Context)
+	e.writes, e.abandon = context.WithCancelCause(term.Context)
+	e.ctx, e.stop = context.WithCancelCause(e.writes)
 	return e
 }
 
 func (e *execution) execute() {
-	defer e.stop(tasks.ErrRunOver)
+	defer e.abandon(tasks.ErrRunOver)
+	if e.skill.Idempotent {
+		defer context.AfterFunc(e.runner.serving, e.abandonSoon)()
+	}
 	began := time.Now()
 	_, err := postgres.Persist(e.ctx, func() (any, error) { return nil, e.prepare() })
 	if err == nil {
@@ -68,6 +73,10 @@ func (e *execution) execute() {
 		e.tellAction(errors.Is(err, errTimedOut))
 	}
 }
+
+// abandonSoon keeps an outage from holding up a drain for a run that another
+// worker can repeat. It is then recovered like a dead worker's.
+func (e *execution) abandonSoon() { time.AfterFunc(grace, func() { e.abandon(jobs.ErrFenced) }) }
 
 // prepare loads the run, and writes what comes before the action's output.
 func (e *execution) prepare() error {
@@ -91,7 +100,7 @@ func (e *execution) prepare() error {
 	if err != nil {
 		return err
 	}
-	run.limits, run.writer = e.runner.limits, log.NewWriter(e.term.Context, head, turn, e.skill.WaitTimeout, e.stop)
+	run.limits, run.writer = e.runner.limits, log.NewWriter(e.writes, head, turn, e.skill.WaitTimeout, e.stop)
 	run.emitted = head.LastSeq > head.RunSeq+1 && run.canResume()
 	e.run = run
 	if opening == nil {
@@ -135,7 +144,7 @@ func (e *execution) supervise(returned <-chan error) error {
 	if e.skill.Timeout > 0 {
 		defer time.AfterFunc(e.skill.Timeout, func() { e.stop(errTimedOut) }).Stop()
 	}
-	draining := e.runner.draining
+	draining := e.runner.serving.Done()
 	var recheck <-chan time.Time
 	for e.ctx.Err() == nil {
 		select {
@@ -149,6 +158,7 @@ func (e *execution) supervise(returned <-chan error) error {
 		case <-recheck:
 			if e.run.repeatable() {
 				e.stop(errShutDown)
+				e.abandonSoon()
 			}
 		case <-e.runner.aborted:
 			e.stop(errShutDown)
@@ -169,9 +179,12 @@ func (e *execution) conclude(err error, took time.Duration) {
 		err = run.complete()
 	}
 	if err != nil && !run.writer.Over() {
-		_ = run.finish(e.ending(err, took)) // Flush tells of it
+		err = run.finish(e.ending(err, took))
 	}
-	if err := run.writer.Flush(); errors.Is(err, jobs.ErrFenced) {
+	if run.writer.Over() {
+		err = nil
+	}
+	if err = cmp.Or(run.writer.Flush(), err); errors.Is(err, jobs.ErrFenced) {
 		e.stop(err)
 	} else if err != nil {
 		e.failUnwritten(err)
@@ -203,7 +216,7 @@ func (e *execution) failure(err error) tasks.Output {
 	slog.Warn("a task failed", "task", e.task.Key, "skill", e.skill.ID, "error", err)
 	text := "the action failed"
 	if failure, explained := errors.AsType[*Failure](err); explained {
-		text = failure.Text
+		text = fmt.Sprintf("%.1000s", strings.ToValidUTF8(failure.Text, "\ufffd"))
 	} else if errors.Is(err, errTimedOut) {
 		text = fmt.Sprintf("timed out: the action ran for more than %s", e.skill.Timeout)
 	} else if errors.Is(err, errShutDown) {
@@ -215,7 +228,7 @@ func (e *execution) failure(err error) tasks.Output {
 // failUnwritten fails a task whose run has no working writer. It does not give
 // up while the task is ours: a held task without a run looks never started.
 func (e *execution) failUnwritten(cause error) {
-	log, ctx := e.runner.log, e.term.Context
+	log, ctx := e.runner.log, e.writes
 	for ; ctx.Err() == nil; time.Sleep(time.Second) {
 		head, err := log.Head(ctx, e.task.Key)
 		if errors.Is(err, tasks.ErrNotFound) || err == nil && head.Fence != e.task.Fence {

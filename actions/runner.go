@@ -29,9 +29,10 @@ type Runner struct {
 	lease      *jobs.Lease
 	limits     wire.Limits
 	dispatcher *jobs.Dispatcher
-	// draining is closed when runs should be handed over, and aborted when
+	// serving ends when runs should be handed over, and aborted is closed when
 	// those that cannot be must stop all the same.
-	draining, aborted <-chan struct{}
+	serving context.Context //nolint:containedctx // each run watches it
+	aborted <-chan struct{}
 
 	mu      sync.Mutex
 	running map[uuid.UUID]*execution
@@ -51,7 +52,7 @@ func (r *Runner) Dispatcher() *jobs.Dispatcher { return r.dispatcher }
 // Run runs actions until ctx ends. It then hands over the runs that another
 // worker can take, and waits for the rest until abort is closed.
 func (r *Runner) Run(ctx context.Context, abort <-chan struct{}) {
-	r.draining, r.aborted = ctx.Done(), abort
+	r.serving, r.aborted = ctx, abort
 	r.dispatcher.Run(ctx)
 }
 
@@ -123,12 +124,16 @@ func (r *Runner) Reconcile(ctx context.Context, term *jobs.Term) error {
 	r.mu.Lock()
 	running := maps.Clone(r.running)
 	r.mu.Unlock()
-	held, err := r.log.Reconcile(ctx, term.ID, slices.Collect(maps.Keys(running)))
+	held, err := r.log.Held(ctx, term.ID)
 	if err != nil {
 		return err
 	}
-	for _, key := range held {
-		delete(running, key)
+	for _, hold := range held {
+		if e := running[hold.Key]; e != nil && e.task.Fence == hold.Fence {
+			delete(running, hold.Key)
+		} else if err := r.log.Unclaim(ctx, hold); err != nil {
+			return err
+		}
 	}
 	for key := range running {
 		r.oust(key)

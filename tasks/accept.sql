@@ -1,6 +1,7 @@
 -- name: accept
 -- The first event carries the message's key, so its unique index decides
 -- between racing repeats, on any replica. Only the winner's task is stored.
+-- Replicas take those keys in one order, so they do not wait for each other in a ring.
 -- A cursor of a queued task is due a little later: the worker that runs the
 -- task normally takes it over before that, without a claim of its own.
 WITH input AS MATERIALIZED (
@@ -14,7 +15,7 @@ WITH input AS MATERIALIZED (
     )
 ), first AS (
     INSERT INTO events (task, seq, kind, state, once, body, request)
-    SELECT key, 1, 1, 1, once, body, request FROM input
+    SELECT key, 1, 1, 1, once, body, request FROM input ORDER BY once
     ON CONFLICT DO NOTHING
     RETURNING task
 ), fresh AS NOT MATERIALIZED (
@@ -37,6 +38,6 @@ RETURNING key
 -- name: unfinished
 SELECT count(*) FROM (
     SELECT FROM unnest($2::smallint[]) s (state),
-        LATERAL (SELECT FROM tasks WHERE principal = $1 AND state = s.state OFFSET 0) t
+        LATERAL (SELECT FROM tasks WHERE principal = $1 AND state = s.state AND state > 0 OFFSET 0) t
     LIMIT $3
 ) counted

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider/postrider/internal/batch"
@@ -27,12 +26,8 @@ func (l *Log) end(ctx context.Context, head *Head, status wire.Event) (ended boo
 
 // Expire ends the tasks that have been detached or waiting for too long.
 func (l *Log) Expire(ctx context.Context) error {
-	type expired struct {
-		Key   uuid.UUID
-		Fence int64
-	}
 	for {
-		due, err := postgres.Rows[expired](ctx, l.db, expiredSQL, batch.MaxItems)
+		due, err := postgres.Rows[Hold](ctx, l.db, expiredSQL, batch.MaxItems)
 		if err != nil {
 			return err
 		}

@@ -27,22 +27,28 @@ type quota struct {
 }
 
 type account struct {
-	mu      sync.Mutex
-	credit  int
-	unsaved int // admitted here, and perhaps not yet in a count
-	expires time.Time
-	full    bool
-	used    time.Time // guarded by the quota's lock
+	mu       sync.Mutex
+	credit   int
+	unsaved  int // admitted here, and perhaps not yet in a count
+	expires  time.Time
+	full     bool
+	failure  error
+	failedAt time.Time
+	used     time.Time // guarded by the quota's lock
 }
 
 // admit takes room for one task. Call saved once it is stored, or is not.
 func (q *quota) admit(ctx context.Context, principal string) (saved func(), err error) {
-	a := q.account(principal)
+	a, arrived := q.account(principal), time.Now()
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if arrived.Before(a.failedAt) {
+		return nil, a.failure // or each waiter would sit out the same timeout in turn
+	}
 	if began := time.Now(); began.After(a.expires) || a.credit == 0 && !a.full {
-		counts, err := postgres.Values[int](ctx, q.db, unfinishedSQL, principal, unfinishedStates, q.limit)
+		counts, err := postgres.Values[int](context.WithoutCancel(ctx), q.db, unfinishedSQL, principal, unfinishedStates, q.limit)
 		if err != nil {
+			a.failure, a.failedAt = err, time.Now()
 			return nil, err
 		}
 		room := q.limit - counts[0] - a.unsaved

@@ -56,14 +56,21 @@ func (l *Log) Waiting(ctx context.Context) ([]jobs.Backlog, error) {
 	return postgres.Rows[jobs.Backlog](ctx, l.db, waitingSQL)
 }
 
-// Reconcile queues again what holder holds but is not running, and returns
-// what it still holds.
-func (l *Log) Reconcile(ctx context.Context, holder uuid.UUID, running []uuid.UUID) (held []uuid.UUID, err error) {
-	err = l.db.Pipeline(ctx, func(b *pgx.Batch) {
-		b.Queue(unclaimSQL, holder, append([]uuid.UUID{}, running...))
-		postgres.Collect(b.Queue(heldSQL, holder), &held, pgx.RowTo[uuid.UUID])
-	})
-	return held, err
+// Hold is a task under one fence.
+type Hold struct {
+	Key   uuid.UUID
+	Fence int64
+}
+
+// Held lists the runs that holder has claimed.
+func (l *Log) Held(ctx context.Context, holder uuid.UUID) ([]Hold, error) {
+	return postgres.Rows[Hold](ctx, l.db, heldSQL, holder)
+}
+
+// Unclaim queues a task again whose action was never started.
+func (l *Log) Unclaim(ctx context.Context, hold Hold) error {
+	_, err := l.db.Exec(ctx, unclaimSQL, hold.Key, hold.Fence)
+	return err
 }
 
 // OnOusted has ousted called with each task whose run was ended from outside.

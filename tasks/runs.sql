@@ -35,12 +35,13 @@ WITH RECURSIVE lanes AS (
 SELECT principal, skill, due_at FROM lanes WHERE due_at <= now()
 
 -- name: unclaim
--- These runs never started, so they do not count.
+-- This run never started, so it does not count. Without the fence, a statement
+-- that arrives late could take back a later run that has.
 UPDATE tasks SET phase = 'queued', holder = NULL, fence = fence + 1, attempt = attempt - 1, due_at = now()
-WHERE key = ANY (ARRAY(SELECT key FROM tasks WHERE holder = $1 AND key <> ALL ($2::uuid[]) FOR UPDATE SKIP LOCKED))
+WHERE key = $1 AND fence = $2 AND phase = 'running'
 
 -- name: held
-SELECT key FROM tasks WHERE holder = $1
+SELECT key, fence FROM tasks WHERE holder = $1
 
 -- name: expired
 SELECT key, fence FROM tasks WHERE deadline <= now() ORDER BY deadline LIMIT $1

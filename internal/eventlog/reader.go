@@ -1,12 +1,15 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
+	"fmt"
 	"math"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/postrider/postrider/internal/batch"
 	"github.com/postrider/postrider/internal/postgres"
@@ -15,14 +18,20 @@ import (
 
 var (
 	//go:embed read.sql
-	queries string
-	readSQL = postgres.Named(queries, "read")
+	queries      string
+	readLargeSQL = postgres.Named(queries, "readLarge")
+	readSQL      = postgres.Named(queries, "read")
 )
 
 // End, as a Range's UpTo, means as far as the log goes.
 const End = math.MaxInt32
 
-const foldBytes = 512 << 10
+const (
+	foldBytes = 512 << 10
+	// A larger event is read by itself, so that it holds up no batch.
+	largeBytes  = 256 << 10
+	largeAtOnce = 2
+)
 
 // ErrGone is returned for events that retention has deleted.
 var ErrGone = wire.Errorf(wire.TaskNotFound, "task not found")
@@ -50,18 +59,53 @@ func (r Range) count() int { return r.Bytes/256 + 1 }
 type Reader struct {
 	db    *postgres.DB
 	reads batch.Batcher[Range, []Event]
+	// Those who want the same large event at the same time share one copy.
+	large      singleflight.Group
+	largeTurns chan struct{}
 }
 
 // NewReader returns a reader of the logs in db.
 func NewReader(db *postgres.DB) *Reader {
-	r := &Reader{db: db}
-	// A second statement keeps one large event from holding up small ones.
+	r := &Reader{db: db, largeTurns: make(chan struct{}, largeAtOnce)}
+	// A second statement keeps a long fold from holding up short reads.
 	r.reads.Run, r.reads.Extra = r.readAll, 1
 	return r
 }
 
 // Read returns the start of a range, in order.
-func (r *Reader) Read(ctx context.Context, span Range) ([]Event, error) { return r.reads.Do(ctx, span) }
+func (r *Reader) Read(ctx context.Context, span Range) ([]Event, error) {
+	events, err := r.reads.Do(ctx, span)
+	for i := 0; i < len(events) && err == nil; i++ {
+		if events[i].Body == nil {
+			err = r.readLarge(ctx, span, &events[i])
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return events, nil
+}
+
+func (r *Reader) readLarge(ctx context.Context, span Range, event *Event) error {
+	type content struct{ Body, Request []byte }
+	seq := event.Seq
+	shared := r.large.DoChan(fmt.Sprint(span.Task, seq, span.Requests), func() (any, error) {
+		r.largeTurns <- struct{}{}
+		defer func() { <-r.largeTurns }()
+		return postgres.Rows[content](context.WithoutCancel(ctx), r.db, readLargeSQL, span.Task, seq, span.Requests)
+	})
+	select {
+	case result := <-shared:
+		rows, _ := result.Val.([]content)
+		if result.Err != nil || len(rows) == 0 {
+			return cmp.Or(result.Err, error(ErrGone))
+		}
+		event.Body, event.Request = rows[0].Body, rows[0].Request
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
 
 func (r *Reader) readAll(ctx context.Context, spans []Range, out [][]Event) error {
 	return r.db.Pipeline(ctx, func(b *pgx.Batch) {
@@ -73,6 +117,7 @@ func (r *Reader) readAll(ctx context.Context, spans []Range, out [][]Event) erro
 			postgres.Column(spans, func(s Range) int32 { return int32(s.count()) }),
 			postgres.Column(spans, func(s Range) bool { return s.StatusesOnly }),
 			postgres.Column(spans, func(s Range) bool { return s.Requests }),
+			largeBytes,
 		).Query(func(rows pgx.Rows) error {
 			var item int
 			var event Event

@@ -43,9 +43,11 @@ CREATE TABLE tasks (
     report_hash bytea
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
 
-CREATE INDEX tasks_by_state ON tasks (principal, state, updated_at, key);
+-- These two predicates hold of every row, and a query must repeat them. That keeps
+-- the planner from taking either index for a lookup by key while the table is tiny.
+CREATE INDEX tasks_by_state ON tasks (principal, state, updated_at, key) WHERE state > 0;
 -- `state + 0` keeps a context's queries off tasks_by_state, whatever the statistics.
-CREATE INDEX tasks_by_context ON tasks (context_id, principal, (state + 0), updated_at, key) INCLUDE (state);
+CREATE INDEX tasks_by_context ON tasks (context_id, principal, (state + 0), updated_at, key) INCLUDE (state) WHERE context_id <> '';
 CREATE INDEX tasks_queued ON tasks (skill, principal, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX tasks_held ON tasks (holder) WHERE holder IS NOT NULL;
 CREATE INDEX tasks_unapproved ON tasks (updated_at, key) WHERE phase = 'unapproved';
