@@ -117,7 +117,7 @@ func getPushConfig(ctx context.Context, s *Server, c call) (any, error) {
 	return &page.Configs[0], nil
 }
 
-//nolint:revive // the receiver comes first, as in the method expressions beside it
+// deletePushConfig takes the service first, like the method expressions beside it.
 func deletePushConfig(service *tasks.Service, ctx context.Context, caller identity.Caller, request *wire.PushConfigRequest) (struct{}, error) {
 	return struct{}{}, service.DeletePushConfig(ctx, caller, request)
 }
