@@ -1,8 +1,11 @@
 // Package postrider runs Postrider from your own main, with your own agents.
 //
-// Each function here is a whole program: it reads the shared flags and their
-// environment variables, serves until SIGINT or SIGTERM, drains, and exits with
-// status 1 and a message if it cannot.
+// [Serve], [API] and [Worker] are each a whole program: it reads the shared
+// flags and their environment variables, serves until SIGINT or SIGTERM, drains,
+// and exits with status 1 and a message if it cannot.
+//
+// An executor written for the official Go SDK runs as it is. It needs the rest
+// of this package only to check messages, to detach, or to explain a failure.
 package postrider
 
 import (

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/postrider/postrider/callbacks/destination"
@@ -216,7 +215,7 @@ func (e *execution) failure(err error) tasks.Output {
 	slog.Warn("a task failed", "task", e.task.Key, "skill", e.skill.ID, "error", err)
 	text := "the action failed"
 	if failure, explained := errors.AsType[*Failure](err); explained {
-		text = fmt.Sprintf("%.1000s", strings.ToValidUTF8(failure.Text, "\ufffd"))
+		text = statusText(failure.Text)
 	} else if errors.Is(err, errTimedOut) {
 		text = fmt.Sprintf("timed out: the action ran for more than %s", e.skill.Timeout)
 	} else if errors.Is(err, errShutDown) {

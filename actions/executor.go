@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"errors"
 	"iter"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -15,8 +16,18 @@ type Executor struct{ Agent a2asrv.AgentExecutor }
 
 // Run implements Action. As in the SDK, the agent's events stop being read at
 // the first one that ends the turn.
-func (e Executor) Run(ctx context.Context, run *Run) (err error) {
-	ctx, call := executorContext(ctx, run)
+func (e Executor) Run(ctx context.Context, run *Run) error {
+	ctx, call, err := executorContext(ctx, run)
+	if err != nil {
+		return err
+	}
+	// The api that took the message may not have had this executor.
+	err = e.check(ctx, *run.Message)
+	if refusal, refused := errors.AsType[*wire.Error](err); refused {
+		return run.Emit(wire.StatusEvent(wire.Rejected, refusal.Message))
+	} else if err != nil {
+		return err
+	}
 	call.Message = sdkMessage(run.Message)
 	earlier, err := run.Earlier(ctx)
 	if err != nil {
@@ -26,8 +37,9 @@ func (e Executor) Run(ctx context.Context, run *Run) (err error) {
 		earlier.History = append(earlier.History, *run.Message)
 		call.StoredTask = sdkTask(earlier)
 	}
-	defer func() { e.cleanUp(ctx, run, call, err) }()
-	return relay(ctx, run, e.Agent.Execute(ctx, call))
+	err = guarded(func() error { return relay(ctx, run, e.Agent.Execute(ctx, call)) })
+	e.cleanUp(ctx, run, call, err)
+	return err
 }
 
 func relay(ctx context.Context, run *Run, output iter.Seq2[a2a.Event, error]) error {
@@ -55,7 +67,10 @@ func relay(ctx context.Context, run *Run, output iter.Seq2[a2a.Event, error]) er
 // Cancel implements Canceler. The task has ended already, so what the agent
 // yields is dropped.
 func (e Executor) Cancel(ctx context.Context, run *Run) error {
-	ctx, call := executorContext(ctx, run)
+	ctx, call, err := executorContext(ctx, run)
+	if err != nil {
+		return err
+	}
 	task, err := run.Task(ctx)
 	if err != nil {
 		return err
@@ -75,6 +90,9 @@ func (e Executor) cleanUp(ctx context.Context, run *Run, call *a2asrv.ExecutorCo
 	if !cleans {
 		return
 	}
+	if errors.Is(cause, ErrDetached) {
+		cause = nil
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	var result a2a.SendMessageResult
@@ -84,11 +102,16 @@ func (e Executor) cleanUp(ctx context.Context, run *Run, call *a2asrv.ExecutorCo
 	cleaner.Cleanup(ctx, call, result, cause)
 }
 
-func executorContext(ctx context.Context, run *Run) (context.Context, *a2asrv.ExecutorContext) {
+func executorContext(ctx context.Context, run *Run) (context.Context, *a2asrv.ExecutorContext, error) {
+	input, err := run.Input()
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx = context.WithValue(ctx, callKey{}, Call{Skill: run.Skill.ID, Principal: run.Principal, Input: input, Run: run})
 	ctx, request := a2asrv.NewCallContext(ctx, a2asrv.NewServiceParams(run.Headers))
 	request.User = a2asrv.NewAuthenticatedUser(run.Principal, nil)
 	return ctx, &a2asrv.ExecutorContext{
 		TaskID: a2a.TaskID(run.TaskID), ContextID: run.ContextID, Metadata: sdkMetadata(run.Metadata),
 		User: request.User, ServiceParams: request.ServiceParams(),
-	}
+	}, nil
 }

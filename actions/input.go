@@ -25,9 +25,9 @@ type Checker interface {
 
 // Proposal is a message that is not stored yet.
 type Proposal struct {
-	Principal string
-	Request   *wire.SendRequest
-	Input     jsontext.Value
+	Skill, Principal string
+	Request          *wire.SendRequest
+	Input            jsontext.Value
 }
 
 // checkInput applies the skill's schema, and then its action's own check.
@@ -53,7 +53,7 @@ func (s *Skill) checkInput(ctx context.Context, principal string, req *wire.Send
 	if !checks {
 		return nil
 	}
-	return checker.Check(ctx, Proposal{Principal: principal, Request: req, Input: input})
+	return checker.Check(ctx, Proposal{Skill: s.ID, Principal: principal, Request: req, Input: input})
 }
 
 // SchemaFault returns the path, under root, of the first value that a
