@@ -38,6 +38,8 @@ type exchange struct {
 	caller identity.Caller
 	// rpcID is the id of a JSON-RPC request, once that is known.
 	rpcID jsontext.Value
+	// rpc03 is set once a JSON-RPC request is known to be from a 0.3 client.
+	rpc03 bool
 }
 
 // authorize finds the caller behind the Authorization header, who must hold

@@ -67,6 +67,8 @@ func readRPC(x *exchange) (*rpcRequest, error) {
 	if validID && request.ID != nil && (malformed == nil || malformed.Reason != wire.ParseError) {
 		x.rpcID = request.ID
 	}
+	// Only the names of 0.3 hold a slash.
+	x.rpc03 = x.version() == version03 || x.version() == "" && strings.Contains(request.Method, "/")
 	if err := x.checkContentType(); err != nil {
 		return nil, err
 	}
@@ -120,6 +122,10 @@ func findMethod(name, version string) (op *operation, old bool, err error) {
 func rpcFailure(x *exchange, refusal *wire.Error) any {
 	status := statusOf(refusal)
 	failure := map[string]any{"code": codesOf(refusal).rpc, "message": status.Message(), "data": detailsJSON(status)}
+	if x.rpc03 {
+		// The Go SDK's 0.3 client cannot decode an error whose data is a list.
+		failure["data"] = map[string]any{"details": failure["data"]}
+	}
 	return map[string]any{"jsonrpc": "2.0", "id": x.rpcID, "error": failure}
 }
 
