@@ -96,7 +96,7 @@ func (p *process) serve(ctx context.Context, o Options) error {
 			return err
 		}
 		roles, baseURL = append(roles, edge.run), edge.baseURL
-		addresses = []any{"url", baseURL}
+		addresses = []any{"url", baseURL, "bind", edge.socket.Addr().String()}
 		if edge.grpcAddress != "" {
 			addresses = append(addresses, "grpc", edge.grpcAddress)
 		}
