@@ -112,15 +112,17 @@ func chunks(call *a2asrv.ExecutorContext, arguments string, emit func(a2a.Event)
 }
 
 func seenBy(call *a2asrv.ExecutorContext) map[string]any {
-	history := []string{}
+	history, question := []string{}, ""
 	if call.StoredTask != nil {
+		question = call.StoredTask.Status.Message.Parts[0].Text()
 		for _, message := range call.StoredTask.History {
 			history = append(history, message.Parts[0].Text())
 		}
 	}
 	return map[string]any{
 		"principal": call.User.Name, "taskId": call.TaskID, "contextId": call.ContextID,
-		"messageTaskId": call.Message.TaskID, "messageContextId": call.Message.ContextID, "history": history,
+		"messageTaskId": call.Message.TaskID, "messageContextId": call.Message.ContextID,
+		"history": history, "question": question,
 	}
 }
 

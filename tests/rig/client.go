@@ -68,6 +68,9 @@ func (c *Client) Over(t T, binding Binding) *Client {
 	return &changed
 }
 
+// Binding returns the binding that the client speaks.
+func (c *Client) Binding() Binding { return c.binding }
+
 // WithHeader returns a client that sends this header, or leaves it out if value is empty.
 func (c *Client) WithHeader(name, value string) *Client {
 	changed := *c

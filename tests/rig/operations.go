@@ -14,8 +14,17 @@ const (
 	Health = "cap:aip:server:health"
 )
 
-// Completed is the state of a task that ended well.
-const Completed = "TASK_STATE_COMPLETED"
+// The states of a task.
+const (
+	Submitted     = "TASK_STATE_SUBMITTED"
+	Working       = "TASK_STATE_WORKING"
+	InputRequired = "TASK_STATE_INPUT_REQUIRED"
+	AuthRequired  = "TASK_STATE_AUTH_REQUIRED"
+	Completed     = "TASK_STATE_COMPLETED"
+	Failed        = "TASK_STATE_FAILED"
+	Canceled      = "TASK_STATE_CANCELED"
+	Rejected      = "TASK_STATE_REJECTED"
+)
 
 // Send describes a message. Its zero value is a blocking echo of "hello" under
 // a new messageId.
@@ -86,6 +95,12 @@ func (c *Client) AwaitState(id, state string) (task gjson.Result) {
 		return task.Get("status.state").String() == state
 	})
 	return task
+}
+
+// Cancel asks to cancel a task.
+func (c *Client) Cancel(id string) Reply {
+	c.t.Helper()
+	return c.Call("CancelTask", Object{"id": id})
 }
 
 // CreateConfig asks to add a push config to a task.

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -71,18 +72,20 @@ func readCallback(request *http.Request, body string) Callback {
 		ID:       request.Header.Get("webhook-id"),
 		Sequence: number("Postrider-Sequence"), Fence: number("Postrider-Fence"), Attempt: number("Postrider-Attempt"),
 	}
-	c.TaskID = c.Get("*.taskId").String()
-	switch {
-	case c.Get("task").Exists():
-		c.Kind, c.TaskID = "task", c.Get("task.id").String()
-	case c.Get("artifactUpdate").Exists():
-		c.Kind = "artifact"
-	case c.Get("message").Exists():
-		c.Kind = "message"
-	default:
-		c.Kind = shortState(c.Get("statusUpdate.status.state"))
-	}
+	c.Kind, c.TaskID = kindOf(gjson.Parse(body)), cmp.Or(c.Get("task.id").String(), c.Get("*.taskId").String())
 	return c
+}
+
+func kindOf(event gjson.Result) string {
+	switch {
+	case event.Get("task").Exists():
+		return "task"
+	case event.Get("artifactUpdate").Exists():
+		return "artifact"
+	case event.Get("message").Exists():
+		return "message"
+	}
+	return shortState(event.Get("statusUpdate.status.state"))
 }
 
 // Callbacks are in order of arrival.
