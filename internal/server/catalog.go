@@ -65,6 +65,8 @@ func skillsFromFile(config *settings.Config, o Options) (skills []*actions.Skill
 			}
 		case agent != nil:
 			entry.Skill.Action = actions.Executor{Agent: agent}
+		case entry.Go == actions.EchoID:
+			entry.Skill.Action = actions.Echo().Action
 		case o.Roles == API:
 		case o.Roles == Worker && len(o.Executors) == 0:
 			slog.Warn("this worker has no executors, and leaves a skill to one that has", "skill", entry.Skill.ID)
