@@ -129,7 +129,7 @@ func (s sdkScene) sendAndGet(t *testing.T) {
 	first.Message.Parts = append(first.Message.Parts, a2a.NewRawPart([]byte{0, 255}), a2a.NewDataPart(map[string]any{"é": 1.5}))
 	asked := s.send(t, first)
 	wantEqual(t, "state", asked.Status.State, a2a.TaskStateInputRequired)
-	wantEqual(t, "parts", fmt.Sprint(asked.History[0].Parts[1].Raw(), asked.History[0].Parts[2].Data()), "[0 255] map[é:1.5]")
+	wantEqual(t, "parts", fmt.Sprintf("%x %v", asked.History[0].Parts[1].Raw(), asked.History[0].Parts[2].Data()), "00ff map[é:1.5]")
 
 	answer := sdkSteps("put done")
 	answer.Message.TaskID = asked.ID
