@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -55,12 +56,17 @@ func (p *parser) url(into *string) field {
 // CheckURL refuses what cannot be an action's URL, without repeating it.
 func CheckURL(text string) error {
 	switch parsed, err := url.Parse(text); {
-	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
+	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" || !validPort(parsed.Port()):
 		return errors.New("is no HTTP URL; give one such as http://127.0.0.1:9000/run")
 	case parsed.User != nil:
 		return errors.New("holds a credential; send that in an Authorization header instead")
 	}
 	return nil
+}
+
+func validPort(port string) bool {
+	number, err := strconv.ParseUint(port, 10, 16)
+	return port == "" || err == nil && number > 0
 }
 
 func (p *parser) header(name, value *yaml.Node) header {
@@ -78,7 +84,10 @@ func (p *parser) header(name, value *yaml.Node) header {
 	mistakes := len(p.mistakes)
 	p.fields(value, "a header", fields{
 		"env": p.text(&h.env), "file": p.text(&h.file),
-		"prefix": func(_ string, prefix *yaml.Node) { h.prefix = prefix.Value },
+		"prefix": func(key string, prefix *yaml.Node) {
+			p.text(new(string))(key, prefix)
+			h.prefix = prefix.Value // with the space at its end
+		},
 	})
 	if (h.env == "") == (h.file == "") && len(p.mistakes) == mistakes {
 		p.fail(value, h.name, "needs one source; write {env: NAME} or {file: PATH}")

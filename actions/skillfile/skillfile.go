@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -27,16 +29,24 @@ type Entry struct {
 // Parse reads the text of a skills file. Its error has a line for each mistake,
 // starting with name.
 func Parse(name, text string) ([]Entry, error) {
+	if err := checkCharacters(name, text); err != nil {
+		return nil, err
+	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var document, second yaml.Node
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: it holds no skills; start it with `skills:` and a list", name)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %s; indent with spaces, and put quotes around a value that holds `: ` or `#`", name, strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, syntaxError(name, err)
 	}
 	p := &parser{name: name}
-	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != nullTag) {
-		p.fail(&second, "---", "a second document begins; put all skills in one list")
+	for err := decoder.Decode(&second); !errors.Is(err, io.EOF); err = decoder.Decode(&second) {
+		if err != nil {
+			return nil, syntaxError(name, err)
+		}
+		if second.Content[0].Tag != nullTag {
+			p.fail(&second, "---", "a second document begins; put all skills in one list")
+		}
 	}
 
 	var entries []Entry
@@ -56,6 +66,23 @@ func Parse(name, text string) ([]Entry, error) {
 		p.fail(root, "skills", "there are none; list at least one, with an id and an action")
 	}
 	return entries, errors.Join(p.mistakes...)
+}
+
+// checkCharacters finds the line for faults that the YAML reader reports without one.
+func checkCharacters(name, text string) error {
+	for i, line := range strings.Split(text, "\n") {
+		switch {
+		case !utf8.ValidString(line):
+			return fmt.Errorf("%s: line %d: a character is in another encoding; save the file as UTF-8", name, i+1)
+		case strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\r' }):
+			return fmt.Errorf("%s: line %d: there is a control character; remove it, and save the file as UTF-8", name, i+1)
+		}
+	}
+	return nil
+}
+
+func syntaxError(name string, err error) error {
+	return fmt.Errorf("%s: %s; indent with spaces, and put quotes around a value that holds `: ` or `#`", name, strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 func (p *parser) entry(node *yaml.Node) Entry {

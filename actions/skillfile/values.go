@@ -58,9 +58,7 @@ func (p *parser) pairs(node *yaml.Node, what string, visit func(key, value *yaml
 		for pair := range slices.Chunk(mapping.Content, 2) {
 			switch key, value := pair[0], resolve(pair[1]); {
 			case key.Tag == "!!merge":
-				if !slices.Contains(queue, value) {
-					queue = append(queue, value)
-				}
+				queue = withMerged(queue, value)
 			case !seen[key.Value]:
 				seen[key.Value] = true
 				visit(key, value)
@@ -69,6 +67,20 @@ func (p *parser) pairs(node *yaml.Node, what string, visit func(key, value *yaml
 			}
 		}
 	}
+}
+
+// withMerged queues the mapping, or list of them, that follows `<<`, each once.
+func withMerged(queue []*yaml.Node, value *yaml.Node) []*yaml.Node {
+	merged := []*yaml.Node{value}
+	if value.Kind == yaml.SequenceNode {
+		merged = value.Content
+	}
+	for _, node := range merged {
+		if !slices.Contains(queue, resolve(node)) {
+			queue = append(queue, resolve(node))
+		}
+	}
+	return queue
 }
 
 func (p *parser) fields(node *yaml.Node, what string, known fields) {
@@ -96,7 +108,7 @@ func (p *parser) each(list *yaml.Node, key string, visit func(*yaml.Node)) {
 
 func (p *parser) text(into *string) field {
 	return func(key string, value *yaml.Node) {
-		if *into = strings.TrimSpace(value.Value); value.Kind != yaml.ScalarNode || *into == "" {
+		if *into = strings.TrimSpace(value.Value); value.Kind != yaml.ScalarNode || value.Tag == nullTag || *into == "" {
 			p.fail(value, key, "must be some text; put quotes around it if it starts with a bracket or holds `: `")
 		}
 	}
@@ -150,7 +162,7 @@ func (p *parser) count(into *int) field {
 func (p *parser) duration(into *time.Duration) field {
 	return func(key string, value *yaml.Node) {
 		text, scale := value.Value, time.Duration(1)
-		if days, ok := strings.CutSuffix(text, "d"); ok {
+		if days, ok := strings.CutSuffix(text, "d"); ok && !strings.ContainsFunc(days, unicode.IsLetter) {
 			text, scale = days+"h", 24
 		}
 		length, err := time.ParseDuration(text)
