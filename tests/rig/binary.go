@@ -20,12 +20,15 @@ var binaries struct {
 
 // Binary returns the path of a main package's executable, building it on first
 // use. name is "api", "worker" or "postrider", or a path from the module's
-// root such as "./tests/bench".
+// root such as "./tests/bench". An absolute path is an executable already.
 //
 // The build sees GOFLAGS, so an -overlay there changes the product under test,
 // and it has the race detector if the test has.
 func Binary(t T, name string) string {
 	t.Helper()
+	if filepath.IsAbs(name) {
+		return name
+	}
 	if !strings.Contains(name, "/") {
 		name = "./cmd/" + name
 	}
