@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -37,12 +38,12 @@ func Parse(name, text string) ([]Entry, error) {
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: it holds no skills; start it with `skills:` and a list", name)
 	} else if err != nil {
-		return nil, syntaxError(name, err)
+		return nil, syntaxError(name, text, err)
 	}
 	p := &parser{name: name}
 	for err := decoder.Decode(&second); !errors.Is(err, io.EOF); err = decoder.Decode(&second) {
 		if err != nil {
-			return nil, syntaxError(name, err)
+			return nil, syntaxError(name, text, err)
 		}
 		if second.Content[0].Tag != nullTag {
 			p.fail(&second, "---", "a second document begins; put all skills in one list")
@@ -81,8 +82,21 @@ func checkCharacters(name, text string) error {
 	return nil
 }
 
-func syntaxError(name string, err error) error {
-	return fmt.Errorf("%s: %s; indent with spaces, and put quotes around a value that holds `: ` or `#`", name, strings.TrimPrefix(err.Error(), "yaml: "))
+// Text that was pasted from a page may have no-break spaces where YAML needs plain ones.
+var noBreakSpace = regexp.MustCompile(`(?m)^[ -]*(\w+:)?\x{a0}`)
+
+func syntaxError(name, text string, err error) error {
+	if at := noBreakSpace.FindStringIndex(text); at != nil {
+		return fmt.Errorf("%s: line %d: there is a no-break space; type a plain one in its place", name, strings.Count(text[:at[0]], "\n")+1)
+	}
+	fault := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(fault, "unknown anchor") {
+		return fmt.Errorf("%s: %s; define it first with `&`, or put quotes around a value that starts with `*`", name, fault)
+	}
+	if !strings.HasPrefix(fault, "line ") {
+		fault = "line 1: " + fault // the reader leaves that one out
+	}
+	return fmt.Errorf("%s: %s; indent with spaces, and put quotes around a value that holds `: ` or `#`", name, fault)
 }
 
 func (p *parser) entry(node *yaml.Node) Entry {
