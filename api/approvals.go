@@ -1,7 +1,9 @@
 package api
 
 import (
+	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/postrider/postrider/wire"
 )
@@ -12,6 +14,17 @@ type pageQuery struct {
 	PageToken string    `json:"page_token"`
 }
 
+var pageFields = map[string]string{"pageSize": "page_size", "pageToken": "page_token"}
+
+// respell makes a refusal of A2A's paging fields name those of a pageQuery.
+func respell(err error) error {
+	refusal, refused := errors.AsType[*wire.Error](err)
+	if !refused || pageFields[refusal.Field] == "" {
+		return err
+	}
+	return wire.Invalid(pageFields[refusal.Field], "%s", strings.TrimPrefix(refusal.Message, refusal.Field+" "))
+}
+
 func (s *Server) listApprovals(x *exchange) error {
 	var query pageQuery
 	if err := x.bindQuery(&query); err != nil {
@@ -19,7 +32,7 @@ func (s *Server) listApprovals(x *exchange) error {
 	}
 	page, err := s.options.Tasks.Log().Approvals(x.Request().Context(), x.caller, query.PageSize, query.PageToken)
 	if err != nil {
-		return err
+		return respell(err)
 	}
 	return x.reply(http.StatusOK, page)
 }
