@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/google/uuid"
+
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/jobs"
 	"github.com/postrider/postrider/tasks"
@@ -62,6 +64,22 @@ func (r *Run) translateReferences(ctx context.Context, message *wire.Message) er
 		message.ReferenceTaskIDs[i] = key.String()
 	}
 	return nil
+}
+
+// ReferencedCheckpoints returns the checkpoints of those of the principal's
+// tasks that the message refers to.
+func (r *Run) ReferencedCheckpoints(ctx context.Context) (checkpoints [][]byte, err error) {
+	ids := r.Message.ReferenceTaskIDs
+	for _, id := range ids[:min(len(ids), lookedUpReferences)] {
+		// By now each is the key of one of the principal's tasks, or of none.
+		head, err := postgres.Persist(ctx, func() (*tasks.Head, error) { return r.log.Head(ctx, uuid.MustParse(id)) })
+		if err == nil {
+			checkpoints = append(checkpoints, head.Checkpoint)
+		} else if !errors.Is(err, tasks.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return checkpoints, nil
 }
 
 // ID is unique to this run.

@@ -13,7 +13,7 @@ import (
 // history and ids in it are ours.
 func (r *Run) Changes(ctx context.Context, theirs *wire.Task) ([]wire.Event, error) {
 	known := map[string]wire.Artifact{}
-	if len(theirs.Artifacts) > 0 {
+	if len(theirs.Artifacts) > 0 && !r.isBlank() {
 		ours, err := r.Task(ctx)
 		if err != nil {
 			return nil, err
@@ -24,8 +24,8 @@ func (r *Run) Changes(ctx context.Context, theirs *wire.Task) ([]wire.Event, err
 	}
 	var changes []wire.Event
 	for _, artifact := range theirs.Artifacts {
-		if !reflect.DeepEqual(artifact, known[artifact.ArtifactID]) {
-			changes = append(changes, wire.Event{ArtifactUpdate: &wire.ArtifactUpdate{Artifact: artifact}})
+		if update := difference(known[artifact.ArtifactID], artifact); update != nil {
+			changes = append(changes, wire.Event{ArtifactUpdate: update})
 		}
 	}
 	metadata := maps.Clone(theirs.Metadata)
@@ -37,4 +37,25 @@ func (r *Run) Changes(ctx context.Context, theirs *wire.Task) ([]wire.Event, err
 		changes = append(changes, status)
 	}
 	return changes, nil
+}
+
+// isBlank reports whether the task is sure to have no output yet.
+func (r *Run) isBlank() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.FollowUp && r.Attempt == 1 && !r.emitted
+}
+
+// difference is nil if there is none. An artifact that has only grown is
+// appended to, or each look at a long one would store all of it again.
+func difference(ours, theirs wire.Artifact) *wire.ArtifactUpdate {
+	start, have := theirs, min(len(ours.Parts), len(theirs.Parts))
+	start.Parts = theirs.Parts[:have]
+	switch {
+	case have == 0 || !reflect.DeepEqual(start, ours):
+		return &wire.ArtifactUpdate{Artifact: theirs}
+	case have == len(theirs.Parts):
+		return nil
+	}
+	return &wire.ArtifactUpdate{Artifact: wire.Artifact{ArtifactID: theirs.ArtifactID, Parts: theirs.Parts[have:]}, Append: true}
 }

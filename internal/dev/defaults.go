@@ -12,10 +12,7 @@ import (
 	"github.com/postrider/postrider/internal/settings"
 )
 
-const (
-	defaultDir   = ".postrider"
-	defaultSkill = "echo"
-)
+const defaultDir = ".postrider"
 
 // fillIn supplies what a first run needs and the user did not give. It returns
 // the directory that keeps those things from one run to the next.
@@ -24,7 +21,6 @@ func fillIn(s *settings.Settings) (dir string, err error) {
 	if s.PostgresURL == "" && s.PostgresURLFile == "" {
 		s.StorageDir = dir
 	}
-	s.DefaultSkill = cmp.Or(s.DefaultSkill, defaultSkill)
 	s.CallbackAllowedHosts = append(s.CallbackAllowedHosts, receiverHost)
 	s.CallbackAllowedNetworks = append(s.CallbackAllowedNetworks, receiverHost+"/32")
 

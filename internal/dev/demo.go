@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/postrider/postrider/actions"
+	"github.com/postrider/postrider/actions/skillfile"
 	"github.com/postrider/postrider/internal/settings"
 	"github.com/postrider/postrider/wire"
 )
@@ -40,12 +43,17 @@ func (d demo) run(ctx context.Context) error {
 	if err := d.call(ctx, http.MethodGet, keysPath, nil, &published); err != nil {
 		return err
 	}
-	d.screen.ready(d.baseURL, d.receiver.origin, demoText)
+	skill, what := "", strconv.Quote(demoText)
+	if d.config.SkillsFile != "" || d.config.Upstream != "" {
+		// The user's own action may have effects, so only the user starts it.
+		skill, what = actions.HealthID, "a health check, which starts none of your skills,"
+	}
+	d.screen.ready(d.baseURL, d.receiver.origin, what)
 	if err := d.receiver.serve(d.config.Native.Principal, published.Keys, d.config.Limits); err != nil {
 		return err
 	}
 
-	send := sendRequest(wire.NewID(), demoText, d.receiver.origin+d.receiver.demoPath)
+	send := sendRequest(wire.NewID(), skill, demoText, d.receiver.origin+d.receiver.demoPath)
 	send.Configuration.ReturnImmediately = true
 	body, err := wire.Encode(send)
 	if err != nil {
@@ -62,8 +70,25 @@ func (d demo) run(ctx context.Context) error {
 	}
 }
 
-func sendRequest(messageID, text, webhook string) wire.SendRequest {
+// skillToTry is the skill that the user's first message must name, if it must name one.
+func skillToTry(config *settings.Config) string {
+	if config.SkillsFile == "" || config.Upstream != "" || config.DefaultSkill != "" {
+		return ""
+	}
+	if entries, _ := skillfile.Parse(config.SkillsFile, config.SkillsText); len(entries) > 1 { // The server has accepted the file.
+		return entries[0].Skill.ID
+	}
+	return ""
+}
+
+func sendRequest(messageID, skill, text, webhook string) wire.SendRequest {
+	var metadata wire.Metadata
+	if skill != "" {
+		aip, _ := wire.Encode(map[string]string{"capability_id": skill}) // Plain strings always encode.
+		metadata = wire.Metadata{"aip": aip}
+	}
 	return wire.SendRequest{
+		Metadata:      metadata,
 		Message:       &wire.Message{MessageID: messageID, Role: wire.RoleUser, Parts: []wire.Part{wire.TextPart(text)}},
 		Configuration: wire.SendConfiguration{PushConfig: &wire.PushConfig{URL: webhook}},
 	}

@@ -81,7 +81,7 @@ func Run(ctx context.Context, o Options) error {
 		if o.Once {
 			stopServing()
 		} else {
-			screen.invite(demo.baseURL, o.Settings.NativeBearerTokenFile, receiver.origin)
+			screen.invite(demo.baseURL, o.Settings.NativeBearerTokenFile, receiver.origin, skillToTry(config))
 		}
 		return nil
 	})

@@ -33,15 +33,15 @@ func (s *screen) starting(storageDir string) {
 	}
 }
 
-func (s *screen) ready(baseURL, receiverOrigin, text string) {
+func (s *screen) ready(baseURL, receiverOrigin, what string) {
 	s.printf(`
   API         %[1]s
   Agent card  %[1]s/.well-known/agent-card.json
   Receiver    %[2]s
 
-Sending %[3]q with a push config. The receiver checks each callback's signature:
+Sending %[3]s with a push config. The receiver checks each callback's signature:
 
-`, baseURL, receiverOrigin, text)
+`, baseURL, receiverOrigin, what)
 }
 
 func (s *screen) verified(sequence string, event wire.Event) {
@@ -51,13 +51,13 @@ func (s *screen) verified(sequence string, event wire.Event) {
 
 func (s *screen) refused(err error) { s.printf("  ✗ refused   %q\n", err) }
 
-func (s *screen) invite(baseURL, tokenFile, receiverOrigin string) {
+func (s *screen) invite(baseURL, tokenFile, receiverOrigin, skill string) {
 	if absolute, err := filepath.Abs(tokenFile); err == nil {
 		tokenFile = absolute // The other terminal may be in another directory.
 	}
 	// A repeated messageId would return the first task, so the shell makes a new one each time.
 	const messageID = "try-@"
-	body, _ := wire.Encode(sendRequest(messageID, "Hello again", receiverOrigin+"/hook")) // Plain strings always encode.
+	body, _ := wire.Encode(sendRequest(messageID, skill, "Hello again", receiverOrigin+"/hook")) // Plain strings always encode.
 	data := strings.Replace(shellQuote(string(body)), messageID, `try-'"$(date +%s)"'`, 1)
 	s.printf(`
 Send one yourself from another terminal, and watch its callbacks here:

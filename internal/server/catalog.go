@@ -1,6 +1,8 @@
 package server
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -15,8 +17,8 @@ import (
 )
 
 // loadCatalog takes the skills from the file, or else from the program's own
-// executors, or else offers echo.
-func loadCatalog(config *settings.Config, o Options) (*actions.Catalog, error) {
+// executors, and adds the upstream agent's. With none of these it offers echo.
+func loadCatalog(ctx context.Context, config *settings.Config, o Options) (*actions.Catalog, error) {
 	skills := []*actions.Skill{actions.Health(config.Name)}
 	switch {
 	case config.SkillsFile != "":
@@ -32,10 +34,22 @@ func loadCatalog(config *settings.Config, o Options) (*actions.Catalog, error) {
 				Timeout: actions.DefaultTimeout, WaitTimeout: actions.DefaultWaitTimeout,
 			})
 		}
-	default:
+	case config.Upstream == "":
 		skills = append(skills, actions.Echo())
 	}
 	defaultSkill := config.DefaultSkill
+	if config.Upstream != "" {
+		offered, err := upstreamSkills(ctx, config)
+		if err != nil {
+			return nil, err
+		}
+		defaultSkill = cmp.Or(defaultSkill, offered[0].ID)
+		for _, skill := range offered {
+			if !slices.ContainsFunc(skills, func(own *actions.Skill) bool { return own.ID == skill.ID }) {
+				skills = append(skills, skill)
+			}
+		}
+	}
 	if o.Roles == Worker {
 		defaultSkill = "" // only an api routes messages
 	}
@@ -63,6 +77,12 @@ func skillsFromFile(config *settings.Config, o Options) (skills []*actions.Skill
 			if entry.Skill.Action, err = httpAction(config, client, entry); err != nil {
 				return nil, err
 			}
+		case entry.A2A != nil && o.Roles&Worker != 0:
+			header, err := entry.A2A.Header(settings.ReadText)
+			if err != nil {
+				return nil, err
+			}
+			entry.Skill.Action = &remote.A2A{Client: client, URL: entry.A2A.URL, Header: header}
 		case agent != nil:
 			entry.Skill.Action = actions.Executor{Agent: agent}
 		case entry.Go == actions.EchoID:

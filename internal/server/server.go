@@ -57,7 +57,7 @@ type process struct {
 func Run(ctx context.Context, o Options) (err error) {
 	config := *o.Config
 	setUpLogging(&config)
-	catalog, err := loadCatalog(&config, o)
+	catalog, err := loadCatalog(ctx, &config, o)
 	if err != nil {
 		return err
 	}

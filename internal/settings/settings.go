@@ -61,6 +61,7 @@ type Config struct {
 	RunConcurrency         int // Per worker.
 	DefaultSkill           string
 	SkillsFile, SkillsText string        // Empty without --actions.
+	Upstream               string        // Empty without --upstream.
 	DrainTimeout           time.Duration // 0 means the longest skill timeout.
 	Lease                  time.Duration
 

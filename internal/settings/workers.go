@@ -2,7 +2,11 @@ package settings
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"time"
+
+	"github.com/postrider/postrider/actions/skillfile"
 )
 
 // A shorter lease would expire during an ordinary pause of a busy worker.
@@ -11,6 +15,7 @@ const minLease = 2 * time.Second
 // Workers is how actions are run.
 type Workers struct {
 	Actions        string        `name:"actions" placeholder:"FILE" help:"The skills file. Give the same one to every api and worker."`
+	Upstream       string        `name:"upstream" placeholder:"URL" help:"An A2A agent whose skills to serve: its base URL, its card or its endpoint. Give the same one to every api and worker."`
 	DefaultSkill   string        `name:"default-skill" placeholder:"ID" help:"The skill for a message that names none."`
 	RunConcurrency int           `name:"run-concurrency" default:"4096" help:"Most actions running per worker."`
 	DrainTimeout   time.Duration `name:"drain-timeout" placeholder:"DURATION" help:"How long SIGTERM waits for runs that cannot be handed over; the longest skill timeout if 0 or not given."`
@@ -20,6 +25,11 @@ type Workers struct {
 func (w *Workers) resolve(config *Config) (err error) {
 	if config.SkillsFile = w.Actions; w.Actions != "" {
 		config.SkillsText, err = readWhole("--actions", w.Actions)
+	}
+	if config.Upstream = strings.TrimSpace(w.Upstream); config.Upstream != "" {
+		if fault := skillfile.CheckURL(config.Upstream); fault != nil {
+			err = errors.Join(err, fmt.Errorf("--upstream: %w", fault))
+		}
 	}
 	config.DefaultSkill, config.RunConcurrency = w.DefaultSkill, w.RunConcurrency
 	config.DrainTimeout, config.Lease = w.DrainTimeout, w.Lease
