@@ -57,7 +57,7 @@ func Reporting(ctx context.Context) (url, token string, err error) {
 	return run.Reporting()
 }
 
-// ErrDetached, yielded by Execute, leaves the task working and frees the
+// ErrDetached is what Execute yields to leave the task working and free the
 // worker. The task then advances by what is posted to the [Reporting] URL, and
 // fails if that has not ended it by the skill's timeout.
 var ErrDetached = actions.ErrDetached
