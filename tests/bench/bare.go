@@ -32,7 +32,7 @@ func (s *stage) bareLoop(first, n, size int) float64 {
 		id, now := fmt.Sprintf("%026d_%d", task, sequence), time.Now()
 		signature, err := signer.Sign(endpoint, id, now, body)
 		rig.Check(s, err)
-		request, err := http.NewRequest(http.MethodPost, origin+"/hook/"+strconv.Itoa(task), bytes.NewReader(body))
+		request, err := http.NewRequest(http.MethodPost, hookURL(origin, strconv.Itoa(task), eventsInTask), bytes.NewReader(body))
 		rig.Check(s, err)
 		request.Header = http.Header{
 			"Content-Type": {"application/a2a+json"}, "Authorization": {"Bearer " + pushCredentials},

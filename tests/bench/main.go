@@ -30,6 +30,9 @@ var workloads = []workload{
 	{"streams", "cost of idle streams, and time from an emit to its subscriber", measureStreams},
 	{"chunks", "cost of a task of many chunks, against one of a tenth as many", measureChunks},
 	{"stored", "cost of GetTask and ListTasks as stored tasks grow", measureStored},
+	{"slow", "time of a blocking echo while one worker holds 2,000 slow http actions", measureSlow},
+	{"reports", "throughput of reports from detached tasks to their callbacks", measureReports},
+	{"upstream", "time that Postrider adds to a blocking call of an instant agent", measureUpstream},
 }
 
 func main() {

@@ -61,7 +61,7 @@ func serveReceiver(args []string) error {
 		return err
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("POST /hook/{task}", r.receive)
+	routes.HandleFunc("POST /hook/{task}/{last}", r.receive)
 	routes.HandleFunc("POST /tally/{tasks}", r.takeTally)
 	slog.New(slog.NewTextHandler(os.Stderr, nil)).Info("ready", "url", origin)
 	return http.Serve(listener, routes)
@@ -92,7 +92,7 @@ func (r *receiver) receive(_ http.ResponseWriter, request *http.Request) {
 	r.tally.Callbacks++
 	r.tally.Bytes += len(body)
 	r.tally.Last = time.Now()
-	if sequence == eventsInTask {
+	if strconv.Itoa(sequence) == request.PathValue("last") {
 		r.tally.Ends[task] = r.tally.Last.UnixNano()
 	}
 }

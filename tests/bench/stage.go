@@ -33,10 +33,11 @@ type stage struct {
 	worker, receiver *rig.Process
 	receiverTLS      *tls.Config // for clients of the receiver
 	sends            template
+	events           int // in each task that reports to the receiver
 }
 
 // startStage starts Postgres and the two commands, but no receiver.
-func startStage(r *run, api, worker string) *stage {
+func startStage(r *run, api, worker string, flags ...string) *stage {
 	postgres, err := embedded.Start(context.Background(), "")
 	rig.Check(r, err)
 	r.Cleanup(func() {
@@ -44,7 +45,7 @@ func startStage(r *run, api, worker string) *stage {
 			r.Errorf("stop Postgres: %v", err)
 		}
 	})
-	s := &stage{run: r, cluster: rig.NewOn(r, postgres.URL())}
+	s := &stage{run: r, cluster: rig.NewOn(r, postgres.URL(), flags...), events: eventsInTask}
 	if s.cluster.Count("pg_settings WHERE name IN ('fsync', 'synchronous_commit', 'full_page_writes') AND setting = 'on'") != 3 {
 		r.Fatalf("Postgres is not durable, so no figure would count")
 	}
@@ -61,13 +62,22 @@ func newStage(r *run) *stage {
 		MessageID:         slot,
 		Text:              strings.Repeat(rand.Text(), messageBytes)[:messageBytes],
 		ReturnImmediately: true,
-		Push: rig.Object{
-			"url": s.receiver.URL() + "/hook/" + slot, "token": pushToken,
-			"authentication": rig.Object{"scheme": "Bearer", "credentials": pushCredentials},
-		},
+		Push:              s.pushConfig(slot),
 	}.Params()
 	s.sends = strings.Split(s.encodeCall("SendMessage", params), slot)
 	return s
+}
+
+// hookURL tells the receiver the task's number, and that of its last event.
+func hookURL(origin, task string, last int) string {
+	return fmt.Sprintf("%s/hook/%s/%d", origin, task, last)
+}
+
+func (s *stage) pushConfig(task string) rig.Object {
+	return rig.Object{
+		"url": hookURL(s.receiver.URL(), task, s.events), "token": pushToken,
+		"authentication": rig.Object{"scheme": "Bearer", "credentials": pushCredentials},
+	}
 }
 
 func (s *stage) startReceiver() {
@@ -129,7 +139,7 @@ func (s *stage) drive(url string, n int, do func(c *connection, i int)) {
 func (s *stage) awaitCallbacks(n int) (got tally) {
 	_, reply := s.dial(s.receiver.URL()).post(fmt.Sprint("/tally/", n), "", "")
 	rig.Check(s, json.Unmarshal([]byte(reply), &got))
-	if got.Fault != "" || len(got.Ends) != n || got.Callbacks != n*eventsInTask || got.Verified == 0 {
+	if got.Fault != "" || len(got.Ends) != n || got.Callbacks != n*s.events || got.Verified == 0 {
 		s.Fatalf("%d of %d tasks ended, with %d callbacks, %d of them verified. %s", len(got.Ends), n, got.Callbacks, got.Verified, got.Fault)
 	}
 	return got
