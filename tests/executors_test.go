@@ -171,9 +171,8 @@ func TestAWorkerIsKilledInTheMiddleOfGoActions(t *testing.T) {
 func TestRunsCarryOnAfterPostgresWasAway(t *testing.T) {
 	t.Parallel()
 	s := newErrandScene(t, rig.ShortLease)
-	proxy := s.NewProxy()
-	s.StartWorker(proxy.Flag)
-	s.StartWorker(proxy.Flag)
+	holder, neighbour := s.NewProxy(), s.NewProxy()
+	s.StartWorker(holder.Flag)
 	during, after := rig.NewGate(t), rig.NewGate(t)
 	var tasks []watchedTask
 	for _, skill := range []string{"once", "again"} {
@@ -183,12 +182,17 @@ func TestRunsCarryOnAfterPostgresWasAway(t *testing.T) {
 			tasks = append(tasks, task)
 		}
 	}
+	s.StartWorker(neighbour.Flag)
 
-	proxy.Cut()
+	holder.Cut()
+	neighbour.Cut()
 	during.Open()
 	rig.Eventually(t, "two leases have passed", func() bool { return s.Count("workers WHERE seen_at > now() - interval '4s'") == 0 })
 	restored := s.Strings("SELECT now()::text")[0]
-	proxy.Restore()
+	// The neighbour returns first, and finds the holder's heartbeat stale.
+	neighbour.Restore()
+	rig.Eventually(t, "the neighbour is back", func() bool { return s.Count("workers WHERE seen_at > $1::text::timestamptz", restored) == 1 })
+	holder.Restore()
 	rig.Eventually(t, "both workers have been back for two leases", func() bool {
 		return s.Count("workers WHERE seen_at > $1::text::timestamptz + interval '4s'", restored) == 2
 	})
