@@ -3,8 +3,7 @@ package tests
 import (
 	"crypto/tls"
 	"fmt"
-	"io"
-	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -79,7 +78,7 @@ func TestARequestThatNeverConnectedIsRetried(t *testing.T) {
 		}
 		return cluster.TLS, nil
 	}}
-	service.Config.ErrorLog = log.New(io.Discard, "", 0)
+	service.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 	service.StartTLS()
 	t.Cleanup(service.Close)
 	file := "--actions=" + rig.WriteFile(t, fmt.Sprintf(serviceSkills, service.URL))

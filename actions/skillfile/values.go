@@ -161,12 +161,12 @@ func (p *parser) count(into *int) field {
 
 func (p *parser) duration(into *time.Duration) field {
 	return func(key string, value *yaml.Node) {
-		text, scale := value.Value, time.Duration(1)
+		text, scale := value.Value, int64(1)
 		if days, ok := strings.CutSuffix(text, "d"); ok && !strings.ContainsFunc(days, unicode.IsLetter) {
 			text, scale = days+"h", 24
 		}
 		length, err := time.ParseDuration(text)
-		if *into = length * scale; err != nil || *into <= 0 || *into/scale != length {
+		if *into = length * time.Duration(scale); err != nil || *into <= 0 || *into/time.Duration(scale) != length {
 			p.fail(value, key, "%q is no length of time; give a number and a unit, such as 30s, 10m, 24h or 7d", value.Value)
 		}
 	}
