@@ -1,38 +1,19 @@
 package api
 
 import (
-	"errors"
 	"net/http"
-	"strings"
 
-	"github.com/postrider/postrider/wire"
+	"github.com/postrider/postrider/callbacks"
 )
 
-// pageQuery is the query of a list under /api/v1.
-type pageQuery struct {
-	PageSize  *wire.Int `json:"page_size"`
-	PageToken string    `json:"page_token"`
-}
-
-var pageFields = map[string]string{"pageSize": "page_size", "pageToken": "page_token"}
-
-// respell makes a refusal of A2A's paging fields name those of a pageQuery.
-func respell(err error) error {
-	refusal, refused := errors.AsType[*wire.Error](err)
-	if !refused || pageFields[refusal.Field] == "" {
-		return err
-	}
-	return wire.Invalid(pageFields[refusal.Field], "%s", strings.TrimPrefix(refusal.Message, refusal.Field+" "))
-}
-
 func (s *Server) listApprovals(x *exchange) error {
-	var query pageQuery
+	var query callbacks.Page
 	if err := x.bindQuery(&query); err != nil {
 		return err
 	}
-	page, err := s.options.Tasks.Log().Approvals(x.Request().Context(), x.caller, query.PageSize, query.PageToken)
+	page, err := s.options.Tasks.Log().Approvals(x.Request().Context(), x.caller, query.Size, query.Token)
 	if err != nil {
-		return respell(err)
+		return err
 	}
 	return x.reply(http.StatusOK, page)
 }

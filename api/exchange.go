@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"math"
 	"net/http"
 	"net/url"
@@ -24,8 +25,9 @@ const (
 	readPatience = 2 * time.Minute
 	// writePatience is how long a client may take to accept each writeChunk
 	// bytes. One that has stopped reading is dropped after it.
-	writePatience = 20 * time.Second
-	writeChunk    = 64 << 10
+	writePatience   = 20 * time.Second
+	writeChunk      = 64 << 10
+	discardPatience = 5 * time.Second
 	// trustedLength is the most memory that a Content-Length alone reserves.
 	trustedLength = 1 << 20
 )
@@ -81,6 +83,17 @@ func (x *exchange) readBody() ([]byte, error) {
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return body.Bytes(), nil
+}
+
+// discardBody follows a refusal. Closing on a client that is still sending a
+// large body would give it a reset in place of the reason.
+func (x *exchange) discardBody() {
+	r, control := x.Request(), http.NewResponseController(x.Response().Writer)
+	if r.ContentLength >= 0 && r.ContentLength < writeChunk || control.Flush() != nil {
+		return
+	}
+	_ = control.SetReadDeadline(time.Now().Add(discardPatience))
+	_, _ = io.CopyN(io.Discard, r.Body, 4*int64(x.limits.RequestBytes)) // the answer is out, whatever comes of this
 }
 
 func tooLarge(limit int64) error {
@@ -203,8 +216,14 @@ func (x *exchange) refuseWith(refusal *wire.Error, status int, body any) error {
 	return x.reply(status, body)
 }
 
+// plainFields are the names that A2A's paging fields have on the other routes.
+var plainFields = map[string]string{"pageSize": "page_size", "pageToken": "page_token"}
+
 // refusePlainly writes the error form of every route outside A2A.
 func refusePlainly(x *exchange, refusal *wire.Error) error {
+	if field := plainFields[refusal.Field]; field != "" {
+		refusal = wire.Invalid(field, "%s", strings.TrimPrefix(refusal.Message, refusal.Field+" "))
+	}
 	return x.refuseWith(refusal, codesOf(refusal).http, map[string]string{
 		"error": strings.ToLower(string(refusal.Reason)), "detail": refusal.Message, "request_id": x.requestID(),
 	})

@@ -63,7 +63,7 @@ func Routes() []Route {
 		{Method: get, Path: "/api/v1/approvals", Scope: identity.ScopeApprove, handle: (*Server).listApprovals},
 		{Method: post, Path: "/api/v1/approvals/{id}/approve", Scope: identity.ScopeApprove, handle: (*Server).approve},
 		{Method: post, Path: "/api/v1/approvals/{id}/deny", Scope: identity.ScopeApprove, handle: (*Server).deny},
-	}, restRoutes(a2aPath), restRoutes(a2aPath+"/{tenant}"))
+	}, deliveryRoutes(), restRoutes(a2aPath), restRoutes(a2aPath+"/{tenant}"))
 }
 
 var echoSyntax = strings.NewReplacer(":", `\:`, "{", ":", "}", "")
@@ -123,14 +123,14 @@ func (s *Server) serve(route *Route, c echo.Context) error {
 		}
 		return route.handle(s, x)
 	})
-	switch {
-	case err == nil || c.Response().Committed:
+	if err == nil || c.Response().Committed {
 		return nil
-	case route.refuse == nil:
-		return refusePlainly(x, x.refusal(err))
-	default:
-		return route.refuse(x, x.refusal(err))
 	}
+	defer x.discardBody()
+	if route.refuse == nil {
+		return refusePlainly(x, x.refusal(err))
+	}
+	return route.refuse(x, x.refusal(err))
 }
 
 // refuseUnrouted answers a request that matches no route, in the error form of

@@ -11,9 +11,11 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/postrider/postrider/callbacks/destination"
 	"github.com/postrider/postrider/crypto"
+	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/jobs"
 	"github.com/postrider/postrider/wire"
@@ -87,7 +89,7 @@ type storedConfig struct {
 func (c *Configs) Create(ctx context.Context, db *postgres.DB, r *Registration) error {
 	var stored []storedConfig
 	err := db.Pipeline(ctx, func(b *pgx.Batch) {
-		b.Queue(lockTaskSQL, r.Task)
+		lockTask(b, r.Task)
 		b.Queue(createSQL, r.Task, r.ID, r.Endpoint, r.Prefix, r.URL, r.Sealed, r.V03, c.Limits.ConfigsPerTask)
 		postgres.Collect(b.Queue(getSQL, r.Task, r.ID), &stored, pgx.RowToStructByPos[storedConfig])
 		jobs.EnqueueDeliveries(b, jobs.Lane{Principal: r.Principal, Name: r.Endpoint})
@@ -101,6 +103,16 @@ func (c *Configs) Create(ctx context.Context, db *postgres.DB, r *Registration) 
 		return wire.Errorf(wire.Conflict, "the task has a push config with this id and other content: delete it first, or choose another id")
 	}
 	return nil
+}
+
+// lockTask fails its pipeline if retention has deleted the task.
+func lockTask(b *pgx.Batch, task uuid.UUID) {
+	b.Queue(lockTaskSQL, task).Exec(func(tag pgconn.CommandTag) error {
+		if tag.RowsAffected() == 0 {
+			return eventlog.ErrGone
+		}
+		return nil
+	})
 }
 
 // Has reports whether the task has a config with r's content, under any id.

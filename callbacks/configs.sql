@@ -17,4 +17,5 @@ SELECT id, url, sealed FROM push_configs WHERE task = $1 AND id > $2 ORDER BY id
 SELECT id, url, sealed FROM push_configs WHERE task = $1 AND id = $2
 
 -- name: delete
+WITH letters AS (DELETE FROM dead_letters WHERE task = $1 AND config_id = $2)
 DELETE FROM push_configs WHERE task = $1 AND id = $2

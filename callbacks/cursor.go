@@ -76,6 +76,10 @@ type cursor struct {
 	attempts    int
 	failingFor  time.Duration
 	state       State
+	// covered cursors are under a breaker, which blocked ones may not try.
+	covered, blocked bool
+	// paced is set once the next attempt has waited for its endpoint's rate.
+	paced bool
 
 	term *jobs.Term
 	// events are the next ones owed, as far as they are in memory.
@@ -92,8 +96,10 @@ type claimed struct {
 func scanClaimed(row pgx.CollectableRow) (claimed, error) {
 	c := &cursor{state: Active}
 	result := claimed{cursor: c}
+	var blocked *bool
 	err := row.Scan(&result.tag, &result.due, &c.Task, &c.ID, &c.lane.Principal, &c.lane.Name, &c.prefix, &c.url,
-		&c.sealed, &c.v03, &c.Fence, &c.acked, &c.head, &c.snapshotSeq, &c.omittedSeq, &c.attempts, &c.failingFor)
+		&c.sealed, &c.v03, &c.Fence, &c.acked, &c.head, &c.snapshotSeq, &c.omittedSeq, &c.attempts, &c.failingFor, &blocked)
+	c.covered, c.blocked = blocked != nil, blocked != nil && *blocked
 	return result, err
 }
 
@@ -104,6 +110,8 @@ type step struct {
 	keep bool
 	// delay is how long a cursor that is let go must wait.
 	delay time.Duration
+	// park leaves the cursor to a breaker instead, if one covers it.
+	park bool
 	// outcome is empty if no attempt was made.
 	outcome      Outcome
 	seq, attempt int
@@ -142,6 +150,7 @@ func (s *Sender) commitAll(ctx context.Context, steps []*step, out []committed) 
 			postgres.Column(steps, func(s *step) int32 { return int32(min(s.result.Duration, 30*time.Minute).Microseconds()) }),
 			postgres.Column(steps, func(s *step) string { return s.result.Cause }),
 			postgres.Column(steps, func(s *step) []byte { return s.result.Reply }),
+			postgres.Column(steps, func(s *step) bool { return s.park }),
 		).Query(func(rows pgx.Rows) error {
 			var item int
 			var row committed

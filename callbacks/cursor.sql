@@ -54,11 +54,13 @@ FROM moved c
 WHERE handed_seq = head OR due_at <= now()
 
 -- name: ready
-(c.holder IS NULL AND c.state = 'active' AND c.attempts = 0)
+(c.holder IS NULL AND c.state = 'active' AND c.attempts = 0 AND c.breaker IS NULL)
 
 -- name: cursor
 c.task, c.id, c.principal, c.endpoint, c.prefix, c.url, c.sealed, c.v03, c.fence, c.acked, c.head,
-c.snapshot_seq, c.omitted_seq, c.attempts, coalesce(now() - c.failing_since, '0')
+c.snapshot_seq, c.omitted_seq, c.attempts, coalesce(now() - c.failing_since, '0'),
+(SELECT bool_or(b.paused OR NOT c.probe AND (b.parks_new OR c.attempts > 0))
+ FROM breakers b WHERE b.endpoint = c.endpoint AND md5(b.url) IN (md5(''), md5(c.url)))
 
 -- name: commit
 -- Moves cursors and logs their attempts. The fence refuses a sender that was
@@ -70,24 +72,38 @@ WITH moved AS (
     UPDATE push_configs c
     SET acked = i.acked, attempts = i.attempts, omitted_seq = i.omitted_seq, state = i.state,
         failing_since = CASE WHEN i.attempts > 0 THEN coalesce(c.failing_since, now()) END,
-        not_before = CASE WHEN i.retry_after > '0' THEN now() + i.retry_after END,
+        not_before = CASE WHEN i.retry_after > '0' THEN now() + i.delay END,
         holder = CASE WHEN i.keep AND c.head > i.acked THEN c.holder END,
-        due_at = CASE WHEN NOT i.keep AND c.head > i.acked AND i.state = 'active' THEN now() + i.delay END
+        probe = c.probe AND i.outcome = '' AND NOT i.park,
+        (breaker, parked_at, due_at) = (
+            SELECT breaker, CASE WHEN breaker IS NOT NULL THEN now() END,
+                CASE WHEN waits AND breaker IS NULL THEN now() + i.delay END
+            FROM (SELECT NOT i.keep AND c.head > i.acked AND i.state = 'active') w (waits), LATERAL (
+                SELECT CASE WHEN waits AND i.park THEN (
+                    SELECT b.id FROM breakers b WHERE b.endpoint = c.endpoint AND md5(b.url) IN (md5(''), md5(c.url))
+                    ORDER BY b.url LIMIT 1
+                ) END OFFSET 0
+            ) p (breaker)
+        )
     FROM unnest(
         $1::uuid[], $2::text[], $3::text[], $4::bigint[], $5::int[], $6::int[], $7::int[], $8::text[],
         $9::bool[], $10::interval[], $11::interval[],
-        $12::text[], $13::int[], $14::int[], $15::smallint[], $16::int[], $17::text[], $18::bytea[]
+        $12::text[], $13::int[], $14::int[], $15::smallint[], $16::int[], $17::text[], $18::bytea[], $19::bool[]
     ) WITH ORDINALITY AS i (
         task, id, prefix, fence, acked, attempts, omitted_seq, state, keep, delay, retry_after,
-        outcome, seq, attempt, status, micros, cause, reply, item
+        outcome, seq, attempt, status, micros, cause, reply, park, item
     )
     WHERE c.task = ANY (ARRAY[i.task]) AND c.id = i.id
         AND c.fence = i.fence AND c.prefix = i.prefix AND num_nulls(c.holder) = 0
     RETURNING i.item, c.holder IS NOT NULL AS kept, c.head, c.due_at,
-        c.task, c.id, i.outcome, i.seq, i.attempt, i.status, i.micros, i.cause, i.reply
+        c.task, c.id, c.principal, i.outcome, i.seq, i.attempt, i.status, i.micros, i.cause, i.reply
 ), logged AS (
     INSERT INTO attempts (task, config_id, outcome, seq, attempt, status, micros, cause, reply)
     SELECT task, id, outcome, seq, attempt, status, micros, cause, reply FROM moved WHERE outcome <> ''
+), set_aside AS (
+    INSERT INTO dead_letters (task, config_id, seq, principal)
+    SELECT task, id, seq, principal FROM moved WHERE outcome = 'dead_letter'
+    ON CONFLICT DO NOTHING
 )
 SELECT item, kept, head, due_at FROM moved
 

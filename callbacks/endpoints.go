@@ -5,11 +5,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/postrider/postrider/callbacks/destination"
 	"github.com/postrider/postrider/jobs"
 )
 
 const (
-	// An endpoint starts with this many requests at once. Each answer allows
+	// An endpoint starts with this many requests at once. Each success allows
 	// one more, so one that hangs ties up few senders and one that has just come
 	// back is not flooded.
 	firstWindow = 8
@@ -28,6 +29,9 @@ type endpoint struct {
 	window    int
 	answering bool
 	used      time.Time
+	// booked is the earliest time for a further request, under a rate.
+	booked time.Time
+	health
 }
 
 // Endpoints that have not shown that they answer count as one user of the
@@ -45,24 +49,47 @@ func (e *endpoints) allowance(lane jobs.Lane) jobs.Allowance {
 	return allowed
 }
 
-// observe records whether an attempt got an answer, and reports whether the
-// endpoint's allowance grew.
-func (e *endpoints) observe(id string, answered bool) (grew bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+func (e *endpoints) get(id string) *endpoint {
 	known := e.known[id]
 	if known == nil {
 		known = &endpoint{window: firstWindow}
 		e.known[id] = known
 	}
-	known.answering, known.used = answered, time.Now()
-	grew = answered && known.window < e.atMost
-	if grew {
-		known.window++
-	} else if !answered {
+	known.used = time.Now()
+	return known
+}
+
+// lesson is what follows from one attempt.
+type lesson struct {
+	grew, recovered bool
+	trip            *trip
+}
+
+func (e *endpoints) observe(c *cursor, result destination.Result) (l lesson) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	known := e.get(c.lane.Name)
+	known.answering = result.Status != 0
+	if result.Status/100 == 2 {
+		l.grew, l.recovered = known.window < e.atMost, known.succeed(c.url)
+		known.window = min(known.window+1, e.atMost)
+		return l
+	}
+	l.trip = known.fail(known.used, c.url, c.attempts == 0, result)
+	if !blamesTheRequest(result.Status) {
 		known.window = max(firstWindow, known.window/2)
 	}
-	return grew
+	return l
+}
+
+// pace books an endpoint's next request at a rate, and returns how long it must wait.
+func (e *endpoints) pace(id string, perSecond float64) time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	known := e.get(id)
+	wait := max(0, known.booked.Sub(known.used))
+	known.booked = known.used.Add(wait + time.Duration(float64(time.Second)/perSecond))
+	return wait
 }
 
 func (e *endpoints) forgetIdle() {

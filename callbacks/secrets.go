@@ -1,7 +1,6 @@
 package callbacks
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/google/uuid"
@@ -41,9 +40,6 @@ func (s secrets) seal(keys *crypto.KeyRing, to binding) []byte {
 func openSecrets(keys *crypto.KeyRing, sealed []byte, to binding) (secrets, error) {
 	if sealed == nil {
 		return secrets{}, nil
-	}
-	if keys == nil {
-		return secrets{}, errors.New("this process has no encryption key")
 	}
 	plain, err := keys.Open(sealed, to.fields()...)
 	if err != nil {

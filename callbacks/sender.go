@@ -2,7 +2,9 @@ package callbacks
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -21,6 +23,8 @@ const (
 	turn = time.Second
 	// lastCall is how long a stopping worker waits for requests under way.
 	lastCall = time.Second
+
+	causeUnopened = "not sent: its credentials cannot be opened"
 )
 
 // SenderOptions configure a Sender.
@@ -33,6 +37,8 @@ type SenderOptions struct {
 	Keys   *crypto.KeyRing
 	// AtOnce and PerEndpoint cap this worker's requests in flight.
 	AtOnce, PerEndpoint int
+	// Rate, unless 0, caps the requests a second to an endpoint from all workers.
+	Rate float64
 	// GiveUp is how long a config may fail before it is dead.
 	GiveUp time.Duration
 }
@@ -46,6 +52,7 @@ type Sender struct {
 	signer     *crypto.Signer
 	keys       *crypto.KeyRing
 	giveUp     time.Duration
+	rate       float64
 	dispatcher *jobs.Dispatcher
 	steps      batch.Batcher[*step, committed]
 	endpoints  endpoints
@@ -61,7 +68,7 @@ type Sender struct {
 
 // NewSender returns a sender that does nothing until Run.
 func NewSender(o SenderOptions) *Sender {
-	s := &Sender{db: o.DB, log: o.Log, lease: o.Lease, client: o.Client, signer: o.Signer, keys: o.Keys, giveUp: o.GiveUp}
+	s := &Sender{db: o.DB, log: o.Log, lease: o.Lease, client: o.Client, signer: o.Signer, keys: o.Keys, giveUp: o.GiveUp, rate: o.Rate}
 	s.endpoints.atMost, s.endpoints.known = o.PerEndpoint, map[string]*endpoint{}
 	s.steps.Run, s.steps.Compare = s.commitAll, compareSteps
 	s.dispatcher = jobs.NewDispatcher(s, o.Lease, o.AtOnce)
@@ -90,7 +97,10 @@ func (s *Sender) Run(ctx context.Context) {
 		time.AfterFunc(lastCall, s.endRequests)
 		time.AfterFunc(3*lastCall, s.endCommits)
 	})
+	var breakers sync.WaitGroup
+	breakers.Go(func() { jobs.Every(ctx, jobs.SweepPeriod, "breakers", s.tendBreakers) })
 	s.dispatcher.Run(ctx)
+	breakers.Wait()
 }
 
 // deliver sends what a cursor is owed. Nothing is sent until the step before
@@ -100,7 +110,7 @@ func (s *Sender) deliver(c *cursor) {
 	defer s.sending.Delete(c.hold)
 	for began := time.Now(); ; {
 		next := s.attempt(c)
-		if s.draining.Load() || time.Since(began) > turn && s.dispatcher.Contended() {
+		if s.draining.Load() || !c.paced && time.Since(began) > turn && s.dispatcher.Contended() {
 			next.keep = false
 		}
 		if !s.commit(next) {
@@ -111,6 +121,21 @@ func (s *Sender) deliver(c *cursor) {
 
 // attempt tries the cursor's next event, and returns the step to commit.
 func (s *Sender) attempt(c *cursor) *step {
+	if c.blocked {
+		return &step{cursor: c, park: true}
+	}
+	if s.rate > 0 && !c.paced {
+		if wait := s.endpoints.pace(c.lane.Name, s.rate/float64(s.lease.Workers())); wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-s.requests.Done():
+			}
+			// A commit first, in case the config was deleted meanwhile.
+			c.paced = true
+			return &step{cursor: c, keep: true}
+		}
+	}
+	c.paced = false
 	seq, body, err := s.nextBody(s.requests, c)
 	switch {
 	case postgres.Unavailable(err) || s.requests.Err() != nil:
@@ -123,9 +148,12 @@ func (s *Sender) attempt(c *cursor) *step {
 		return &step{cursor: c, keep: true}
 	}
 	opened, err := openSecrets(s.keys, c.sealed, binding{c.lane.Principal, c.Task, c.ID, c.url})
-	if err != nil {
+	if _, missing := errors.AsType[*crypto.MissingKeyError](err); missing {
+		// No fault of the config's: it waits, at no cost in attempts, for a worker with the key.
+		return &step{cursor: c, delay: KeyCheckPeriod/2 + rand.N(KeyCheckPeriod)}
+	} else if err != nil {
 		slog.Error("a callback waits: its credentials cannot be opened", "task", c.Task, "error", err)
-		return s.judge(c, seq, destination.Result{Cause: "not sent: its credentials cannot be opened"})
+		return s.judge(c, seq, destination.Result{Cause: causeUnopened})
 	}
 	header := s.header(c, seq, body, opened)
 	if !c.term.Valid() {
@@ -135,9 +163,7 @@ func (s *Sender) attempt(c *cursor) *step {
 	if result.Status == 0 && s.requests.Err() != nil {
 		return &step{cursor: c} // cut short by us: no fault of the receiver
 	}
-	if s.endpoints.observe(c.lane.Name, result.Status != 0) {
-		s.dispatcher.Nudge()
-	}
+	s.learn(c, result)
 	return s.judge(c, seq, result)
 }
 
@@ -157,6 +183,7 @@ func (s *Sender) judge(c *cursor, seq int, result destination.Result) *step {
 	default:
 		c.attempts++
 		next.outcome, next.delay = Failed, destination.RetryDelay(c.attempts, result.RetryAfter)
+		next.park = !blamesTheRequest(result.Status)
 		if c.failingFor >= s.giveUp {
 			c.state = Dead
 			slog.Warn("a push config is dead", "task", c.Task, "endpoint", c.lane.Name, "cause", result.Cause)

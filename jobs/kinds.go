@@ -56,6 +56,18 @@ type Cancellation struct {
 // Kind is for River.
 func (c Cancellation) Kind() string { return c.kind }
 
+// Ping asks for a test callback, whose URL and sealed secrets are in a row of their own.
+type Ping struct {
+	Principal string    `json:"principal"`
+	ID        uuid.UUID `json:"id"`
+}
+
+// Kind is for River.
+func (Ping) Kind() string { return "ping" }
+
+// EnqueuePing adds a job to a pipeline.
+func EnqueuePing(b *pgx.Batch, job Ping) { b.Queue(enqueueSQL, job.Kind(), job, time.Duration(0)) }
+
 // EnqueueRuns adds to a pipeline one job for each skill among the lanes.
 func EnqueueRuns(b *pgx.Batch, lanes map[Lane]bool) {
 	bySkill := map[string][]Lane{}

@@ -64,14 +64,16 @@ type Lease struct {
 	process  string
 	skills   []string
 	length   time.Duration
+	fault    func() string
 	term     atomic.Pointer[Term]
 	draining atomic.Bool
 	peers    atomic.Int64
 }
 
 // NewLease registers a worker. db should be a pool that load cannot exhaust.
-func NewLease(ctx context.Context, db *postgres.DB, process string, skills []string, length time.Duration) (*Lease, error) {
-	l := &Lease{db: db, process: process, skills: skills, length: length}
+// fault says why the worker is not ready, or is empty.
+func NewLease(ctx context.Context, db *postgres.DB, process string, skills []string, length time.Duration, fault func() string) (*Lease, error) {
+	l := &Lease{db: db, process: process, skills: skills, length: length, fault: fault}
 	if err := l.begin(ctx); err != nil {
 		return nil, fmt.Errorf("register the worker: %w", err)
 	}
@@ -87,7 +89,7 @@ func (l *Lease) Workers() int { return max(1, int(l.peers.Load())) }
 // Drain stops this worker from counting as available. Its lease goes on.
 func (l *Lease) Drain(ctx context.Context) {
 	l.draining.Store(true)
-	_, _ = l.db.Exec(ctx, renewSQL, l.Term().ID, true) // or else the next heartbeat says it
+	_, _ = l.db.Exec(ctx, renewSQL, l.Term().ID, true, l.fault()) // or else the next heartbeat says it
 }
 
 // Run keeps the lease until ctx ends, and then gives up all that it holds.
@@ -122,7 +124,7 @@ func (l *Lease) Run(ctx context.Context) {
 func (l *Lease) begin(ctx context.Context) error {
 	term := &Term{ID: wire.NewKey()}
 	term.until.Store(new(time.Now().Add(l.length)))
-	if _, err := l.db.Exec(ctx, registerSQL, term.ID, l.process, l.skills); err != nil {
+	if _, err := l.db.Exec(ctx, registerSQL, term.ID, l.process, l.skills, l.fault()); err != nil {
 		return err
 	}
 	term.Context, term.end = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -132,7 +134,7 @@ func (l *Lease) begin(ctx context.Context) error {
 
 func (l *Lease) renew(ctx context.Context) error {
 	term, until := l.Term(), time.Now().Add(l.length)
-	renewed, err := l.db.Exec(ctx, renewSQL, term.ID, l.draining.Load())
+	renewed, err := l.db.Exec(ctx, renewSQL, term.ID, l.draining.Load(), l.fault())
 	if err != nil {
 		return err
 	}
@@ -144,18 +146,25 @@ func (l *Lease) renew(ctx context.Context) error {
 	term.until.Store(&until)
 	alive, err := Alive(ctx, l.db, l.length)
 	if err == nil {
-		l.peers.Store(int64(alive))
+		l.peers.Store(int64(alive.Ready))
 	}
 	return err
 }
 
-// Alive counts the workers that take new work.
-func Alive(ctx context.Context, db *postgres.DB, lease time.Duration) (int, error) {
-	counts, err := postgres.Values[int](ctx, db, aliveSQL, lease)
+// Fleet describes the workers that take new work.
+type Fleet struct {
+	Ready int
+	// Fault is why one of the others is not ready.
+	Fault string
+}
+
+// Alive returns the fleet as it is now.
+func Alive(ctx context.Context, db *postgres.DB, lease time.Duration) (Fleet, error) {
+	rows, err := postgres.Rows[Fleet](ctx, db, aliveSQL, lease)
 	if err != nil {
-		return 0, err
+		return Fleet{}, err
 	}
-	return counts[0], nil
+	return rows[0], nil
 }
 
 // Present reports whether the worker with this term has not been taken for dead.

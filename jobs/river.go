@@ -29,23 +29,28 @@ type Handlers struct {
 	Skills     []string
 	Runs       *Dispatcher
 	Deliveries *Dispatcher
+	Retention  *Retention
 	Cancel     func(context.Context, Cancellation) error
+	Ping       func(context.Context, Ping) error
 }
 
 // NewRiver returns a River client, not yet started, with the given id.
 func NewRiver(control *postgres.DB, process string, handlers Handlers) (*river.Client[pgx.Tx], error) {
 	workers := river.NewWorkers()
+	river.AddWorker(workers, handlers.Retention)
 	if handlers.Deliveries != nil {
-		river.AddWorkerArgs(workers, wakeUp{kind: DeliverKind}, waker{dispatcher: handlers.Deliveries})
+		river.AddWorkerArgs(workers, wakeUp{kind: DeliverKind}, calling(handlers.Deliveries.wakeUp))
+		river.AddWorker(workers, calling(handlers.Ping))
 	}
 	for _, skill := range handlers.Skills {
-		river.AddWorkerArgs(workers, wakeUp{kind: skillKind("run", skill)}, waker{dispatcher: handlers.Runs})
-		river.AddWorkerArgs(workers, Cancellation{kind: skillKind("cancel", skill)}, canceler{cancel: handlers.Cancel})
+		river.AddWorkerArgs(workers, wakeUp{kind: skillKind("run", skill)}, calling(handlers.Runs.wakeUp))
+		river.AddWorkerArgs(workers, Cancellation{kind: skillKind("cancel", skill)}, calling(handlers.Cancel))
 	}
 	client, err := river.NewClient(riverpgxv5.New(control.Pool()), &river.Config{
 		ID:                  process,
 		Workers:             workers,
 		Queues:              map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1000}},
+		PeriodicJobs:        []*river.PeriodicJob{handlers.Retention.schedule()},
 		FetchOnlyKnownKinds: true,
 		FetchCooldown:       2 * time.Millisecond,
 		// Dispatchers sweep far more often, so only delayed jobs wait for this.
@@ -60,25 +65,16 @@ func NewRiver(control *postgres.DB, process string, handlers Handlers) (*river.C
 	return client, nil
 }
 
-type waker struct {
-	river.WorkerDefaults[wakeUp]
-	dispatcher *Dispatcher
-}
-
-func (w waker) Work(_ context.Context, job *river.Job[wakeUp]) error {
-	for _, lane := range job.Args.Lanes {
-		w.dispatcher.Wake(lane, job.Args.Since)
+func (d *Dispatcher) wakeUp(_ context.Context, job wakeUp) error {
+	for _, lane := range job.Lanes {
+		d.Wake(lane, job.Since)
 	}
 	return nil
 }
 
-type canceler struct {
-	river.WorkerDefaults[Cancellation]
-	cancel func(context.Context, Cancellation) error
-}
-
-func (c canceler) Work(ctx context.Context, job *river.Job[Cancellation]) error {
-	return c.cancel(ctx, job.Args)
+// calling is a River worker that passes a job's arguments to a function.
+func calling[Args river.JobArgs](work func(context.Context, Args) error) river.Worker[Args] {
+	return river.WorkFunc(func(ctx context.Context, job *river.Job[Args]) error { return work(ctx, job.Args) })
 }
 
 // warningsOnly keeps River's running commentary out of the log.

@@ -60,6 +60,9 @@ func NewService(log *Log, skills Skills, configs *callbacks.Configs, listener *p
 // Log is for what lies outside A2A: reports and approvals.
 func (s *Service) Log() *Log { return s.log }
 
+// Configs is for seeing and mending deliveries. It is nil if push is not supported.
+func (s *Service) Configs() *callbacks.Configs { return s.configs }
+
 // Close ends every stream and blocking send. Their tasks go on.
 func (s *Service) Close() { close(s.watches.closed) }
 

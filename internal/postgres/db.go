@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -63,6 +64,14 @@ func Open(ctx context.Context, url string, size int, adjust ...func(*pgxpool.Con
 		return nil, fmt.Errorf("connect to Postgres: %w", err)
 	}
 	return &DB{pool: pool}, nil
+}
+
+// BehindPooler is for Open. It keeps no prepared statements on the server,
+// unless the URL asks for them with default_query_exec_mode.
+func BehindPooler(config *pgxpool.Config) {
+	if !strings.Contains(config.ConnString(), "default_query_exec_mode") {
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
 }
 
 // Pool is for libraries that run their own statements.

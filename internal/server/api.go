@@ -71,10 +71,14 @@ func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
 func (a *apiRole) ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	switch workers, err := jobs.Alive(ctx, a.db, a.config.Lease); {
+	switch fleet, err := jobs.Alive(ctx, a.db, a.config.Lease); {
 	case err != nil:
 		return errors.New("postgres does not answer")
-	case workers == 0:
+	case a.keys.Fault() != "":
+		return errors.New(a.keys.Fault())
+	case fleet.Ready == 0 && fleet.Fault != "":
+		return errors.New("no worker is ready: " + fleet.Fault)
+	case fleet.Ready == 0:
 		return errors.New("no worker is alive")
 	}
 	return nil

@@ -50,8 +50,8 @@ func loadCatalog(ctx context.Context, config *settings.Config, o Options) (*acti
 			}
 		}
 	}
-	if o.Roles == Worker {
-		defaultSkill = "" // only an api routes messages
+	if o.Roles == Worker && config.SkillsFile != "" {
+		defaultSkill = "" // it may be one that is left to other workers
 	}
 	catalog, err := actions.NewCatalog(defaultSkill, skills...)
 	if err == nil {

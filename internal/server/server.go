@@ -5,19 +5,23 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"runtime/debug"
 	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider/postrider/actions"
+	"github.com/postrider/postrider/callbacks"
 	"github.com/postrider/postrider/internal/embedded"
 	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/internal/settings"
+	"github.com/postrider/postrider/jobs"
 	"github.com/postrider/postrider/schema"
 )
 
@@ -50,6 +54,7 @@ type process struct {
 	db       *postgres.DB
 	reader   *eventlog.Reader
 	listener *postgres.Listener
+	keys     *callbacks.KeyWatch
 	abort    <-chan struct{}
 }
 
@@ -72,17 +77,28 @@ func Run(ctx context.Context, o Options) (err error) {
 		defer func() { err = errors.Join(err, database.Stop()) }()
 		config.PostgresURL = database.URL()
 	}
-	if err := schema.Migrate(ctx, config.PostgresURL); err != nil {
+	var adjust []func(*pgxpool.Config)
+	if config.PostgresListenURL == "" {
+		config.PostgresListenURL = config.PostgresURL
+	} else {
+		adjust = append(adjust, postgres.BehindPooler)
+	}
+	if err := schema.Migrate(ctx, config.PostgresListenURL); err != nil {
 		return err
 	}
-	db, err := postgres.Open(ctx, config.PostgresURL, config.PostgresMaxConnections)
+	db, err := postgres.Open(ctx, config.PostgresURL, config.PostgresMaxConnections, adjust...)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
 
 	p := &process{config: &config, catalog: catalog, db: db, abort: o.Abort}
-	p.reader, p.listener = eventlog.NewReader(db), postgres.NewListener(db, config.PostgresURL)
+	p.reader, p.listener = eventlog.NewReader(db), postgres.NewListener(db, config.PostgresListenURL)
+	p.keys = &callbacks.KeyWatch{DB: db, Keys: config.KeyRing, Seals: o.Roles&API != 0}
+	if err := p.keys.Check(ctx); err != nil {
+		return fmt.Errorf("check the encryption keys: %w", err)
+	}
+	defer background(ctx, func(ctx context.Context) { jobs.Every(ctx, callbacks.KeyCheckPeriod, "keys", p.keys.Check) })()
 	return p.serve(ctx, o)
 }
 

@@ -39,22 +39,23 @@ func (p *process) newWorker(ctx context.Context) (*workerRole, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--callback-ca-file: %w", err)
 	}
-	if w.control, err = jobs.OpenControl(ctx, config.PostgresURL); err != nil {
+	if w.control, err = jobs.OpenControl(ctx, config.PostgresListenURL); err != nil {
 		return nil, err
 	}
 	host, _ := os.Hostname()
 	name := fmt.Sprintf("%.60s-%d-%.6s", host, os.Getpid(), rand.Text())
-	if w.lease, err = jobs.NewLease(ctx, w.control, name, p.catalog.IDs(), config.Lease); err != nil {
+	if w.lease, err = jobs.NewLease(ctx, w.control, name, p.catalog.IDs(), config.Lease, p.keys.Fault); err != nil {
 		return nil, err
 	}
 	w.sender = callbacks.NewSender(callbacks.SenderOptions{
 		DB: p.db, Log: p.reader, Lease: w.lease, Client: client, Signer: config.Signer, Keys: config.KeyRing,
-		AtOnce: config.CallbackConcurrency, PerEndpoint: config.EndpointConcurrency, GiveUp: config.CallbackGiveUp,
+		AtOnce: config.CallbackConcurrency, PerEndpoint: config.EndpointConcurrency, Rate: config.EndpointRate, GiveUp: config.CallbackGiveUp,
 	})
 	w.log = tasks.NewLog(p.db, p.reader, config.Limits, config.Lease, w.sender)
 	w.runner = actions.NewRunner(p.catalog, w.log, w.lease, p.listener, config.Limits, config.RunConcurrency)
 	w.river, err = jobs.NewRiver(w.control, name, jobs.Handlers{
-		Skills: p.catalog.IDs(), Runs: w.runner.Dispatcher(), Deliveries: w.sender.Dispatcher(), Cancel: w.runner.Cancel,
+		Skills: p.catalog.IDs(), Runs: w.runner.Dispatcher(), Deliveries: w.sender.Dispatcher(), Cancel: w.runner.Cancel, Ping: w.sender.Ping,
+		Retention: &jobs.Retention{DB: p.db, Keep: config.Retention},
 	})
 	if err != nil {
 		return nil, err

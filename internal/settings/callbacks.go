@@ -20,11 +20,13 @@ type Callbacks struct {
 	CallbackGiveUp          time.Duration `name:"callback-give-up" default:"72h" help:"How long a push config may fail before it is dead."`
 	CallbackConcurrency     int           `name:"callback-concurrency" default:"2048" help:"Most attempts in flight per worker."`
 	EndpointConcurrency     int           `name:"endpoint-concurrency" default:"128" help:"Most attempts in flight per worker and endpoint."`
+	EndpointRate            float64       `name:"endpoint-rate" placeholder:"N" help:"Most attempts a second to one endpoint, from all workers together; no limit if 0 or not given."`
 }
 
 func (c *Callbacks) resolve(config *Config) error {
 	config.CallbackTimeout, config.CallbackGiveUp = c.CallbackTimeout, c.CallbackGiveUp
 	config.CallbackConcurrency, config.EndpointConcurrency = c.CallbackConcurrency, c.EndpointConcurrency
+	config.EndpointRate = c.EndpointRate
 	return errors.Join(
 		c.resolvePolicy(config),
 		c.resolveCAs(config),
@@ -32,6 +34,7 @@ func (c *Callbacks) resolve(config *Config) error {
 		atLeast("--callback-give-up", c.CallbackGiveUp, time.Millisecond),
 		atLeast("--callback-concurrency", c.CallbackConcurrency, 1),
 		atLeast("--endpoint-concurrency", c.EndpointConcurrency, 1),
+		atLeast("--endpoint-rate", c.EndpointRate, 0),
 	)
 }
 

@@ -14,6 +14,8 @@ import (
 type Database struct {
 	PostgresURL            string `name:"postgres-url" placeholder:"URL" help:"Postgres connection URL. Other users can see a command line: prefer the variable or the file."`
 	PostgresURLFile        string `name:"postgres-url-file" placeholder:"FILE" help:"File that holds the Postgres connection URL."`
+	PostgresListenURL      string `name:"postgres-listen-url" placeholder:"URL" help:"If --postgres-url is a pooler in transaction mode: a direct URL, for LISTEN, River, heartbeats and migrations."`
+	PostgresListenURLFile  string `name:"postgres-listen-url-file" placeholder:"FILE" help:"File that holds that direct URL."`
 	PostgresMaxConnections int    `name:"postgres-max-connections" default:"10" help:"Size of each process's connection pool."`
 	StorageDir             string `name:"storage-dir" placeholder:"DIR" help:"For serve and dev: keep an embedded Postgres in this directory instead."`
 }
@@ -21,7 +23,11 @@ type Database struct {
 func (d *Database) resolve(config *Config) (err error) {
 	config.PostgresMaxConnections, config.StorageDir = d.PostgresMaxConnections, d.StorageDir
 	config.PostgresURL, err = d.url()
-	return errors.Join(err, between("--postgres-max-connections", d.PostgresMaxConnections, 2, math.MaxInt32))
+	var listenErr error
+	if d.PostgresListenURL != "" || d.PostgresListenURLFile != "" {
+		config.PostgresListenURL, listenErr = readURL("--postgres-listen-url", d.PostgresListenURL, d.PostgresListenURLFile)
+	}
+	return errors.Join(err, listenErr, between("--postgres-max-connections", d.PostgresMaxConnections, 2, math.MaxInt32))
 }
 
 func (d *Database) url() (url string, err error) {
@@ -33,10 +39,13 @@ func (d *Database) url() (url string, err error) {
 	case d.StorageDir != "":
 		return "", nil
 	}
-	flag, url := "--postgres-url", strings.TrimSpace(d.PostgresURL)
-	if d.PostgresURLFile != "" {
-		flag = "--postgres-url-file"
-		if url, err = ReadText(flag, d.PostgresURLFile); err != nil {
+	return readURL("--postgres-url", d.PostgresURL, d.PostgresURLFile)
+}
+
+func readURL(flag, given, file string) (url string, err error) {
+	if url = strings.TrimSpace(given); file != "" {
+		flag += "-file"
+		if url, err = ReadText(flag, file); err != nil {
 			return "", err
 		}
 	}

@@ -41,6 +41,7 @@ type Config struct {
 	ServiceID, Name string
 
 	PostgresURL            string // Exactly one of PostgresURL and StorageDir is set.
+	PostgresListenURL      string // Empty unless PostgresURL is a pooler.
 	PostgresMaxConnections int
 	StorageDir             string
 
@@ -55,8 +56,9 @@ type Config struct {
 	Policy                          *destination.Policy
 	CallbackCAs                     []byte
 	CallbackTimeout, CallbackGiveUp time.Duration
-	CallbackConcurrency             int // Per worker.
-	EndpointConcurrency             int // Per worker and endpoint.
+	CallbackConcurrency             int     // Per worker.
+	EndpointConcurrency             int     // Per worker and endpoint.
+	EndpointRate                    float64 // Per endpoint, over all workers; 0 is no limit.
 
 	RunConcurrency         int // Per worker.
 	DefaultSkill           string
@@ -64,6 +66,7 @@ type Config struct {
 	Upstream               string        // Empty without --upstream.
 	DrainTimeout           time.Duration // 0 means the longest skill timeout.
 	Lease                  time.Duration
+	Retention              time.Duration
 
 	LogLevel slog.Level
 	LogJSON  bool

@@ -20,6 +20,7 @@ type Workers struct {
 	RunConcurrency int           `name:"run-concurrency" default:"4096" help:"Most actions running per worker."`
 	DrainTimeout   time.Duration `name:"drain-timeout" placeholder:"DURATION" help:"How long SIGTERM waits for runs that cannot be handed over; the longest skill timeout if 0 or not given."`
 	Lease          time.Duration `name:"lease" default:"10s" help:"How long a worker may be silent before others take over what it holds."`
+	Retention      time.Duration `name:"retention" default:"720h" help:"How long a finished task is kept, and its messageId recognised. It stays longer while a live push config is owed its events."`
 }
 
 func (w *Workers) resolve(config *Config) (err error) {
@@ -32,11 +33,12 @@ func (w *Workers) resolve(config *Config) (err error) {
 		}
 	}
 	config.DefaultSkill, config.RunConcurrency = w.DefaultSkill, w.RunConcurrency
-	config.DrainTimeout, config.Lease = w.DrainTimeout, w.Lease
+	config.DrainTimeout, config.Lease, config.Retention = w.DrainTimeout, w.Lease, w.Retention
 	return errors.Join(
 		err,
 		atLeast("--run-concurrency", w.RunConcurrency, 1),
 		atLeast("--drain-timeout", w.DrainTimeout, 0),
 		atLeast("--lease", w.Lease, minLease),
+		atLeast("--retention", w.Retention, time.Second),
 	)
 }

@@ -10,6 +10,7 @@ CREATE TABLE workers (
     id         uuid PRIMARY KEY,
     process    text NOT NULL, -- the River client's id
     skills     text[] NOT NULL,
+    fault      text NOT NULL, -- why it is not ready, or empty
     draining   boolean NOT NULL DEFAULT false,
     started_at timestamptz NOT NULL DEFAULT now(),
     seen_at    timestamptz NOT NULL DEFAULT now()
@@ -51,6 +52,7 @@ CREATE INDEX tasks_by_context ON tasks (context_id, principal, (state + 0), upda
 CREATE INDEX tasks_queued ON tasks (skill, principal, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX tasks_held ON tasks (holder) WHERE holder IS NOT NULL;
 CREATE INDEX tasks_unapproved ON tasks (updated_at, key) WHERE phase = 'unapproved';
+CREATE INDEX tasks_finished ON tasks (updated_at, key) WHERE phase = 'done';
 CREATE INDEX tasks_expiring ON tasks (deadline) WHERE deadline IS NOT NULL;
 
 -- The log. Rows never change. No table has a foreign key, which would cost a
@@ -77,6 +79,8 @@ CREATE TABLE push_configs (
     due_at        timestamptz, -- set while it waits for a sender
     failing_since timestamptz,
     not_before    timestamptz, -- the receiver's Retry-After
+    parked_at     timestamptz,
+    breaker       bigint,      -- set while it is parked
     fence         bigint NOT NULL DEFAULT 0,
     acked         integer NOT NULL,
     head          integer NOT NULL,
@@ -85,6 +89,7 @@ CREATE TABLE push_configs (
     handed_seq    integer NOT NULL DEFAULT 0, -- head at the last hand-off
     attempts      integer NOT NULL DEFAULT 0, -- failures of the next event
     v03           boolean NOT NULL,
+    probe         boolean NOT NULL DEFAULT false, -- its next attempt passes a breaker
     holder        uuid,
     state         text NOT NULL DEFAULT 'active',
     id            text COLLATE "C" NOT NULL,
@@ -98,6 +103,28 @@ CREATE TABLE push_configs (
 
 CREATE INDEX push_configs_due ON push_configs (endpoint, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX push_configs_held ON push_configs (holder) WHERE holder IS NOT NULL;
+CREATE INDEX push_configs_troubled ON push_configs (principal, endpoint, task, id)
+    WHERE state <> 'active' OR attempts > 0 OR breaker IS NOT NULL;
+CREATE INDEX push_configs_parked ON push_configs (breaker, attempts, task DESC) WHERE breaker IS NOT NULL;
+
+-- A row while an endpoint, or one URL of it, is down or paused.
+CREATE TABLE breakers (
+    id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    down_since timestamptz NOT NULL,
+    probe_at   timestamptz NOT NULL,
+    probes     integer NOT NULL DEFAULT 0,
+    parks_new  boolean NOT NULL,               -- also configs that have not failed yet
+    paused     boolean NOT NULL DEFAULT false, -- by an operator: no probes
+    endpoint   text COLLATE "C" NOT NULL,
+    url        text NOT NULL,                  -- empty for the whole endpoint
+    principal  text COLLATE "C" NOT NULL,
+    origin     text NOT NULL,
+    cause      text NOT NULL,
+    probed     text[] NOT NULL DEFAULT '{}'    -- hashes of the URLs probed last
+);
+
+CREATE UNIQUE INDEX breakers_by_scope ON breakers (endpoint, md5(url));
+CREATE INDEX breakers_by_probe ON breakers (probe_at);
 
 CREATE TABLE attempts (
     task      uuid NOT NULL,
@@ -112,7 +139,36 @@ CREATE TABLE attempts (
     reply     bytea
 );
 
-CREATE INDEX attempts_by_task ON attempts (task);
+CREATE INDEX attempts_by_task ON attempts (task, at);
+
+-- Events that a receiver refused as too large, until they are replayed.
+CREATE TABLE dead_letters (
+    task      uuid NOT NULL,
+    at        timestamptz NOT NULL DEFAULT now(),
+    seq       integer NOT NULL,
+    config_id text COLLATE "C" NOT NULL,
+    principal text COLLATE "C" NOT NULL,
+    PRIMARY KEY (task, config_id, seq)
+);
+
+CREATE INDEX dead_letters_by_principal ON dead_letters (principal, at);
+
+-- Test callbacks, from the api that asks to the worker that sends, and back.
+CREATE TABLE pings (
+    principal text COLLATE "C" PRIMARY KEY,
+    id        uuid NOT NULL,
+    asked_at  timestamptz NOT NULL DEFAULT now(),
+    taken     boolean NOT NULL DEFAULT false,
+    url       text NOT NULL,
+    sealed    bytea,
+    result    bytea
+);
+
+-- The ids of the encryption keys that push configs may be sealed with.
+CREATE TABLE sealing_keys (
+    id      text PRIMARY KEY,
+    seen_at timestamptz NOT NULL DEFAULT now()
+);
 
 -- Inserts a River job from inside a statement, so that work and its job commit
 -- together in one round trip. Unlike River's client it always notifies, so the

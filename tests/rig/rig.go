@@ -14,6 +14,7 @@
 package rig
 
 import (
+	"flag"
 	"os"
 	"sync"
 	"testing"
@@ -44,6 +45,9 @@ type Object = map[string]any
 // Main runs the tests of a package that uses the rig, with a Postgres for
 // them. Call it from TestMain and exit with its result.
 func Main(m *testing.M) int {
+	// These tests mostly wait, so more run at once than there are cores. A
+	// -parallel on the command line is read later, and wins.
+	_ = flag.Set("test.parallel", "10") // the testing package has defined it
 	defer RemoveBinaries()
 	return pgtest.Main(m)
 }
