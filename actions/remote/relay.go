@@ -62,6 +62,10 @@ func (r *relay) readAnswer(ctx context.Context, events iter.Seq2[wire.Event, err
 	if !r.delivered() {
 		return errNoAnswer
 	}
+	if r.streaming && last.Task != nil && last.Task.Status.State.Interrupted() {
+		r.link.Status = statusMark{} // the agent has ended its turn, so the old question stands
+		return r.take(ctx, last, true)
+	}
 	r.replied = last.Message != nil
 	return nil
 }
@@ -126,10 +130,10 @@ func (r *relay) take(ctx context.Context, event wire.Event, streamed bool) error
 	if event.Task != nil {
 		// After a follow-up, the agent's task may still show the question that it answers.
 		old := r.link.Status.matches(*status) && (streamed || !isAnonymousQuestion(*status))
-		if err := r.takeArtifacts(ctx, event.Task); err != nil || old {
+		err := r.takeArtifacts(ctx, event.Task)
+		if event.Task.Artifacts = nil; err != nil || old {
 			return err
 		}
-		event.Task.Artifacts = nil
 	}
 	if update := event.ArtifactUpdate; update != nil {
 		if r.artifacts = ""; update.Append && len(update.Artifact.Parts) == 0 {
