@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -87,21 +88,21 @@ func (a *A2A) findCard(ctx context.Context) (*Card, error) {
 	if err != nil {
 		return nil, &actions.Failure{Text: agent + " has no usable URL"}
 	}
-	if strings.HasSuffix(given.Path, ".json") {
+	if named := path.Base(given.Path); strings.HasSuffix(named, ".json") || named == "card" || named == "agent-card" {
 		return a.readCard(ctx, given, func(stated *url.URL) *url.URL { return stated })
 	}
 	// A card often names an address that works only on the agent's own machine,
 	// and the operator's headers are meant for the host that the operator gave.
 	base := strings.TrimSuffix(given.Path, "/")
-	at := func(path string) *url.URL {
+	at := func(place string) *url.URL {
 		moved := *given
-		moved.Path, moved.RawPath = path, ""
+		moved.Path, moved.RawPath = place, ""
 		return &moved
 	}
 	var first error
 	for _, root := range slices.Compact([]string{base, ""}) {
-		for _, path := range cardPaths {
-			card, err := a.readCard(ctx, at(root+path), func(stated *url.URL) *url.URL {
+		for _, cardPath := range cardPaths {
+			card, err := a.readCard(ctx, at(root+cardPath), func(stated *url.URL) *url.URL {
 				switch {
 				case root != base:
 					return given

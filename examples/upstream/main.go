@@ -9,10 +9,10 @@ import (
 	"context"
 	"flag"
 	"iter"
-	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -40,9 +40,15 @@ func shout(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event,
 func main() {
 	bind := flag.String("bind", "127.0.0.1:9001", "address to listen on")
 	flag.Parse()
-	listener, err := net.Listen("tcp", *bind)
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	slog.Error("stopped", "error", serve(*bind))
+	os.Exit(1)
+}
+
+func serve(bind string) error {
+	listener, err := net.Listen("tcp", bind)
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
 	base := "http://" + listener.Addr().String()
 
@@ -55,6 +61,6 @@ func main() {
 		DefaultInputModes:   []string{"text/plain"}, DefaultOutputModes: []string{"text/plain"},
 		Skills: []a2a.AgentSkill{{ID: "shout", Name: "Shout", Description: "Returns each word in capitals.", Tags: []string{"text"}}},
 	}))
-	slog.New(slog.NewTextHandler(log.Writer(), nil)).Info("ready", "url", base)
-	log.Fatal((&http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}).Serve(listener))
+	slog.Info("ready", "url", base)
+	return (&http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}).Serve(listener)
 }
