@@ -8,6 +8,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/postrider/postrider/identity"
+	"github.com/postrider/postrider/wire"
 )
 
 // The defaults of a skill's timeouts.
@@ -45,6 +46,9 @@ type Skill struct {
 func (s *Skill) Allows(caller identity.Caller) error {
 	if err := caller.Require(identity.ScopeWrite); err != nil {
 		return err
+	}
+	if caller.SelfRegistered() && !s.Public {
+		return wire.Errorf(wire.Forbidden, "the skill %s is not open to self-registered identities", s.ID)
 	}
 	return caller.Require(s.Scopes...)
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/postrider/postrider/actions"
 	"github.com/postrider/postrider/identity"
@@ -13,6 +14,7 @@ import (
 
 const (
 	bearerScheme    = "aipBearer"
+	oidcScheme      = "oidc"
 	cardDescription = "A durable A2A server: every update of a task is stored, streamed and delivered in order."
 )
 
@@ -52,7 +54,9 @@ type capabilities struct {
 }
 
 type securityScheme struct {
-	HTTP     map[string]string `json:"httpAuthSecurityScheme"`
+	HTTP     map[string]string `json:"httpAuthSecurityScheme,omitempty"`
+	OIDC     map[string]string `json:"openIdConnectSecurityScheme,omitempty"`
+	URL03    string            `json:"openIdConnectUrl,omitempty"`
 	Type03   string            `json:"type,omitempty"`
 	Scheme03 string            `json:"scheme,omitempty"`
 }
@@ -83,11 +87,15 @@ func (s *Server) card(skills []*actions.Skill) card {
 		Name: o.Name, Description: cardDescription, Version: o.Version, Interfaces: s.interfaces(),
 		Capabilities:         capabilities{Streaming: true, Push: o.Push, ExtendedCard: true},
 		SecuritySchemes:      map[string]securityScheme{bearerScheme: {HTTP: map[string]string{"scheme": "Bearer"}}},
-		SecurityRequirements: requiring(identity.ScopeRead, identity.ScopeWrite),
+		SecurityRequirements: s.requiring(identity.ScopeRead, identity.ScopeWrite),
 		DefaultInputModes:    anyMode, DefaultOutputModes: anyMode,
 	}
 	for _, skill := range skills {
-		c.Skills = append(c.Skills, describe(skill))
+		c.Skills = append(c.Skills, s.describe(skill))
+	}
+	if issuer := o.Auth.OIDC; issuer != nil {
+		discovery := strings.TrimSuffix(issuer.URL, "/") + "/.well-known/openid-configuration"
+		c.SecuritySchemes[oidcScheme] = securityScheme{OIDC: map[string]string{"openIdConnectUrl": discovery}}
 	}
 	return c
 }
@@ -114,7 +122,7 @@ func (s *Server) grpcTarget() string {
 }
 
 // describe fills in what the specification requires and a skill may leave out.
-func describe(skill *actions.Skill) cardSkill {
+func (s *Server) describe(skill *actions.Skill) cardSkill {
 	name, tags := cmp.Or(skill.Name, skill.ID), withoutEmpty(skill.Tags)
 	if len(tags) == 0 {
 		tags = []string{skill.ID}
@@ -122,7 +130,7 @@ func describe(skill *actions.Skill) cardSkill {
 	return cardSkill{
 		ID: skill.ID, Name: name, Description: cmp.Or(skill.Description, name), Tags: tags,
 		Examples: withoutEmpty(skill.Examples), InputModes: withoutEmpty(skill.InputModes), OutputModes: withoutEmpty(skill.OutputModes),
-		SecurityRequirements: requiring(append([]string{identity.ScopeWrite}, withoutEmpty(skill.Scopes)...)...),
+		SecurityRequirements: s.requiring(append([]string{identity.ScopeWrite}, withoutEmpty(skill.Scopes)...)...),
 	}
 }
 
@@ -130,15 +138,29 @@ func withoutEmpty(texts []string) []string {
 	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" })
 }
 
-func requiring(scopes ...string) []securityRequirement {
-	return []securityRequirement{{Schemes: map[string]scopeList{bearerScheme: {List: scopes}}}}
+// requiring lists the schemes, any one of which will do.
+func (s *Server) requiring(scopes ...string) []securityRequirement {
+	either := []securityRequirement{{Schemes: map[string]scopeList{bearerScheme: {List: scopes}}}}
+	if s.options.Auth.OIDC != nil {
+		either = append(either, securityRequirement{Schemes: map[string]scopeList{oidcScheme: {List: scopes}}})
+	}
+	return either
 }
+
+var types03 = map[string]string{bearerScheme: "http", oidcScheme: "openIdConnect"}
 
 // with03 returns the card with the fields that a 0.3 client reads.
 func (c card) with03() card {
 	c.URL03, c.ProtocolVersion03, c.Transport03, c.Extended03 = c.Interfaces[0].URL, "0.3.0", "JSONRPC", true
-	c.Security03 = []map[string][]string{{bearerScheme: c.SecurityRequirements[0].Schemes[bearerScheme].List}}
-	c.SecuritySchemes = map[string]securityScheme{bearerScheme: {HTTP: c.SecuritySchemes[bearerScheme].HTTP, Type03: "http", Scheme03: "Bearer"}}
+	schemes := map[string]securityScheme{}
+	for _, requirement := range c.SecurityRequirements {
+		for name, scopes := range requirement.Schemes {
+			scheme := c.SecuritySchemes[name]
+			scheme.Type03, scheme.Scheme03, scheme.URL03 = types03[name], scheme.HTTP["scheme"], scheme.OIDC["openIdConnectUrl"]
+			schemes[name], c.Security03 = scheme, append(c.Security03, map[string][]string{name: scopes.List})
+		}
+	}
+	c.SecuritySchemes = schemes
 	return c
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acrypto"
@@ -39,7 +40,10 @@ func newServer(keys int) *Server {
 	guarded := &actions.Skill{ID: "guarded", Scopes: []string{"docs:write"}, Examples: []string{""}, Action: actions.Echo().Action}
 	return must(New(Options{
 		Skills: must(actions.NewCatalog("", actions.Echo(), guarded)), Signer: crypto.NewSigner(seeds...),
-		Auth:    identity.NewAuthenticator("token", identity.Caller{Principal: "p", Scopes: []string{read, write}}),
+		Auth: &identity.Authenticator{
+			StaticToken: "token", Static: identity.Caller{Principal: "p", Scopes: []string{read, write}},
+			Rate: identity.NewLimiter(1000, time.Second, "a second"),
+		},
 		BaseURL: "https://agent.test", Name: "Café & <co>", Version: "1", GRPCAddress: "[::]:9000",
 		Limits: wire.Limits{RequestBytes: 4096, Depth: 8},
 	}))

@@ -22,6 +22,8 @@ type Options struct {
 	Tasks  *tasks.Service
 	Skills *actions.Catalog
 	Auth   *identity.Authenticator
+	// Registration is nil unless callers may register.
+	Registration *Registration
 	// Signer may be nil. Then the card is unsigned and no key is published.
 	Signer *crypto.Signer
 	// BaseURL starts every URL that is handed out. A request's Host never does.

@@ -22,7 +22,7 @@ func (s *Service) Send(ctx context.Context, caller identity.Caller, req *wire.Se
 	case err != nil:
 		return nil, err
 	case blocking:
-		return s.await(ctx, sent, historyLength)
+		return s.await(ctx, caller, sent, historyLength)
 	case len(sent.first) == 1 && historyLength == nil:
 		return sent.first[0].Body, nil
 	}
@@ -42,8 +42,8 @@ func (s *Service) snapshot(ctx context.Context, head *Head, historyLength *wire.
 }
 
 // await folds the log until the turn is over.
-func (s *Service) await(ctx context.Context, sent receipt, historyLength *wire.Int) (jsontext.Value, error) {
-	stream, err := s.openStream(ctx, sent.head, sent.first, len(sent.first), sent.head.LastSeq)
+func (s *Service) await(ctx context.Context, caller identity.Caller, sent receipt, historyLength *wire.Int) (jsontext.Value, error) {
+	stream, err := s.openStream(ctx, caller, sent.head, sent.first, len(sent.first), sent.head.LastSeq)
 	if err != nil {
 		return nil, err
 	}
@@ -83,11 +83,11 @@ func (s *Service) SendStreaming(ctx context.Context, caller identity.Caller, req
 	historyLength := req.Configuration.HistoryLength
 	switch {
 	case sent.first != nil && historyLength == nil:
-		return s.openStream(ctx, sent.head, sent.first, len(sent.first), 1)
+		return s.openStream(ctx, caller, sent.head, sent.first, len(sent.first), 1)
 	case sent.first == nil && lastEventID != nil:
-		return s.resume(ctx, sent.head, *lastEventID, sent.head.LastSeq)
+		return s.resume(ctx, caller, sent.head, *lastEventID, sent.head.LastSeq)
 	}
-	return s.openAtSnapshot(ctx, sent.head, historyLength, sent.head.LastSeq)
+	return s.openAtSnapshot(ctx, caller, sent.head, historyLength, sent.head.LastSeq)
 }
 
 // Subscribe is SubscribeToTask. The stream ends with the task.
@@ -100,26 +100,26 @@ func (s *Service) Subscribe(ctx context.Context, caller identity.Caller, req *wi
 	case err != nil:
 		return nil, err
 	case lastEventID != nil:
-		return s.resume(ctx, head, *lastEventID, eventlog.End)
+		return s.resume(ctx, caller, head, *lastEventID, eventlog.End)
 	case head.Phase == Done:
 		return nil, wire.Errorf(wire.UnsupportedOperation, "the task has ended as %s: get it, or resume with Last-Event-ID", head.State)
 	}
-	return s.openAtSnapshot(ctx, head, req.HistoryLength, eventlog.End)
+	return s.openAtSnapshot(ctx, caller, head, req.HistoryLength, eventlog.End)
 }
 
-func (s *Service) openAtSnapshot(ctx context.Context, head *Head, historyLength *wire.Int, pauseFrom int) (*Stream, error) {
+func (s *Service) openAtSnapshot(ctx context.Context, caller identity.Caller, head *Head, historyLength *wire.Int, pauseFrom int) (*Stream, error) {
 	snapshot, err := s.snapshot(ctx, head, historyLength)
 	if err != nil {
 		return nil, err
 	}
-	return s.openStream(ctx, head, []eventlog.Event{snapshot}, head.LastSeq, pauseFrom)
+	return s.openStream(ctx, caller, head, []eventlog.Event{snapshot}, head.LastSeq, pauseFrom)
 }
 
-func (s *Service) resume(ctx context.Context, head *Head, after, pauseFrom int) (*Stream, error) {
+func (s *Service) resume(ctx context.Context, caller identity.Caller, head *Head, after, pauseFrom int) (*Stream, error) {
 	if after < 0 || after > head.LastSeq {
 		return nil, wire.Invalid("Last-Event-ID", "must be from 0 to %d, the task's last event", head.LastSeq)
 	}
-	stream, err := s.openStream(ctx, head, nil, after, pauseFrom)
+	stream, err := s.openStream(ctx, caller, head, nil, after, pauseFrom)
 	if err == nil && after == head.LastSeq {
 		stream.over = stream.Ends(eventlog.Event{Seq: after, State: head.State})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/postrider/postrider/identity"
 	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/wire"
@@ -25,6 +26,7 @@ var (
 // quiet it makes no query.
 type Stream struct {
 	service *Service
+	caller  identity.Caller
 	task    uuid.UUID
 	changed chan struct{}
 	pending []eventlog.Event
@@ -38,7 +40,7 @@ type Stream struct {
 }
 
 // openStream returns a stream of pending, and then of the events after after.
-func (s *Service) openStream(ctx context.Context, head *Head, pending []eventlog.Event, after, pauseFrom int) (*Stream, error) {
+func (s *Service) openStream(ctx context.Context, caller identity.Caller, head *Head, pending []eventlog.Event, after, pauseFrom int) (*Stream, error) {
 	if !head.Watched && !head.State.Terminal() {
 		if _, err := s.log.db.Exec(ctx, watchSQL, head.Key); err != nil {
 			return nil, err
@@ -46,7 +48,7 @@ func (s *Service) openStream(ctx context.Context, head *Head, pending []eventlog
 	}
 	// The first read comes after this, so no event falls between the two.
 	changed := s.watches.add(head.Key)
-	return &Stream{service: s, task: head.Key, changed: changed, pending: pending, after: after, known: head.LastSeq, pauseFrom: pauseFrom, behind: true}, nil
+	return &Stream{service: s, caller: caller, task: head.Key, changed: changed, pending: pending, after: after, known: head.LastSeq, pauseFrom: pauseFrom, behind: true}, nil
 }
 
 // Close must be called once.
@@ -58,10 +60,16 @@ func (s *Stream) Ends(event eventlog.Event) bool {
 }
 
 // Next returns the next events; or none, after patience; or io.EOF at the end.
-// It waits out an outage of the database.
+// It waits out an outage of the database, and fails once the caller's credential has ended.
 func (s *Stream) Next(ctx context.Context, patience time.Duration) ([]eventlog.Event, error) {
 	if s.over {
 		return nil, io.EOF
+	}
+	if s.caller.Ended() {
+		return nil, identity.ErrEnded
+	}
+	if !s.caller.Expires.IsZero() {
+		patience = min(patience, time.Until(s.caller.Expires))
 	}
 	timer := time.NewTimer(patience)
 	defer timer.Stop()
@@ -81,6 +89,8 @@ func (s *Stream) Next(ctx context.Context, patience time.Duration) ([]eventlog.E
 		case <-retry:
 		case <-timer.C:
 			return nil, nil
+		case <-s.caller.Revoked():
+			return nil, identity.ErrEnded
 		case <-s.service.watches.closed:
 			return nil, errClosing
 		case <-ctx.Done():

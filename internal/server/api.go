@@ -33,6 +33,7 @@ type apiRole struct {
 	grpcAddress string
 	service     *tasks.Service
 	handler     *api.Server
+	auth        *identity.Authenticator
 }
 
 func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
@@ -54,6 +55,7 @@ func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
 		a.grpcAddress = a.grpcSocket.Addr().String()
 	}
 
+	a.auth = p.newAuthenticator()
 	var configs *callbacks.Configs
 	if config.Signer != nil && config.KeyRing != nil {
 		configs = &callbacks.Configs{DB: p.db, Keys: config.KeyRing, Policy: config.Policy, Limits: config.Limits}
@@ -61,7 +63,7 @@ func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
 	a.service = tasks.NewService(tasks.NewLog(p.db, p.reader, config.Limits, config.Lease, nil), p.catalog, configs, p.listener)
 	a.handler, err = api.New(api.Options{
 		Tasks: a.service, Skills: p.catalog, Signer: config.Signer, Push: configs != nil, Limits: config.Limits,
-		Auth:    identity.NewAuthenticator(config.Native.Token, identity.Caller{Principal: config.Native.Principal, Scopes: config.Native.Scopes}),
+		Auth: a.auth, Registration: p.newRegistration(),
 		BaseURL: a.baseURL, Name: config.Name, ServiceID: config.ServiceID, Version: Version(), Ready: a.ready,
 		GRPCAddress: a.grpcAddress,
 	})
@@ -85,6 +87,9 @@ func (a *apiRole) ready(ctx context.Context) error {
 }
 
 func (a *apiRole) run(ctx context.Context) error {
+	defer background(ctx, func(ctx context.Context) {
+		jobs.Every(ctx, identity.RefreshPeriod, "revocations", a.auth.Stored.Refresh)
+	})()
 	server := &http.Server{
 		Handler:           a.handler,
 		ReadHeaderTimeout: 10 * time.Second,

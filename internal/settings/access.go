@@ -3,39 +3,60 @@ package settings
 import (
 	"cmp"
 	"errors"
+	"net/url"
 	"strings"
+
+	"github.com/postrider/postrider/identity"
 )
 
 const defaultPrincipal = "native"
 
-// Access is the one static bearer token and what it may do.
+// Access is who may call, and how often.
 type Access struct {
 	NativeBearerTokenFile string   `name:"native-bearer-token-file" placeholder:"FILE" help:"File that holds a static bearer token."`
 	NativePrincipal       string   `name:"native-principal" placeholder:"NAME" help:"The principal that the token stands for; native unless given."`
 	NativePrincipalScopes []string `name:"native-principal-scope" placeholder:"SCOPE" help:"A scope of that principal; action:read and action:write unless given. Repeatable."`
+	OIDCIssuer            string   `name:"oidc-issuer" placeholder:"URL" help:"Accept bearer tokens of this OIDC issuer."`
+	OIDCAudience          string   `name:"oidc-audience" placeholder:"NAME" help:"The audience that those tokens must name."`
+	OpenRegistration      bool     `name:"open-registration" negatable:"" help:"Let anyone register an identity with an Ed25519 key. On in dev."`
+	RegistrationRate      int      `name:"registration-rate" default:"120" help:"Most requests a minute to the identity routes, per client address and api."`
+	TrustedProxies        []string `name:"trusted-proxy" placeholder:"CIDR" help:"A proxy whose X-Forwarded-For gives the client's address. Repeatable."`
+	RequestRate           int      `name:"request-rate" default:"20000" help:"Most requests a second, per principal and api."`
 }
 
-func (a *Access) resolve(config *Config) error {
+func (a *Access) resolve(config *Config) (err error) {
+	config.OpenRegistration, config.RegistrationRate, config.RequestRate = a.OpenRegistration, a.RegistrationRate, a.RequestRate
+	config.TrustedProxies, err = networks("--trusted-proxy", a.TrustedProxies)
+	return errors.Join(err, a.resolveNative(config), a.resolveOIDC(config),
+		atLeast("--registration-rate", a.RegistrationRate, 1), atLeast("--request-rate", a.RequestRate, 1))
+}
+
+func (a *Access) resolveNative(config *Config) error {
 	scopes := entries(a.NativePrincipalScopes)
 	if a.NativeBearerTokenFile == "" {
 		// A worker may share the API's environment without being given its token.
 		return nil
 	}
 	if len(scopes) == 0 {
-		scopes = []string{"action:read", "action:write"}
+		scopes = []string{identity.ScopeRead, identity.ScopeWrite}
 	}
 	token, err := ReadText("--native-bearer-token-file", a.NativeBearerTokenFile)
-	if !isWord(token) {
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		err = errors.New("--native-bearer-token-file: the token must be one line of ASCII without spaces; make one with `openssl rand -hex 32`")
-	}
-	if !isWord(strings.Join(scopes, "")) {
-		err = errors.Join(err, errors.New("--native-principal-scope: a scope is ASCII without spaces; repeat the flag, or separate scopes with commas"))
 	}
 	config.Native.Token, config.Native.Scopes = token, scopes
 	config.Native.Principal = cmp.Or(a.NativePrincipal, defaultPrincipal)
-	return errors.Join(err, checkName("--native-principal", config.Native.Principal))
+	return errors.Join(err, identity.CheckScopes("--native-principal-scope:", scopes), identity.CheckName("--native-principal:", config.Native.Principal))
 }
 
-func isWord(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+func (a *Access) resolveOIDC(config *Config) error {
+	config.OIDCIssuer, config.OIDCAudience = a.OIDCIssuer, a.OIDCAudience
+	switch issuer, err := url.Parse(a.OIDCIssuer); {
+	case a.OIDCIssuer == "" && a.OIDCAudience == "":
+	case a.OIDCAudience == "":
+		return errors.New("--oidc-audience: required with --oidc-issuer, or a token for any other service would be accepted; give this service's audience")
+	case err != nil || issuer.Host == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())):
+		return errors.New("--oidc-issuer: give the issuer's HTTPS URL, exactly as the iss claim of its tokens has it")
+	}
+	return nil
 }

@@ -39,15 +39,11 @@ func (c *Callbacks) resolve(config *Config) error {
 }
 
 func (c *Callbacks) resolvePolicy(config *Config) (err error) {
-	var networks []netip.Prefix
-	for _, cidr := range entries(c.CallbackAllowedNetworks) {
-		network, err := netip.ParsePrefix(cidr)
-		if err != nil || network.Addr().Is4In6() {
-			return fmt.Errorf("--callback-allowed-network: %q is not an IPv4 or IPv6 network; give one such as 10.0.0.0/8, or 10.1.2.3/32 for one address", cidr)
-		}
-		networks = append(networks, network)
+	allowed, err := networks("--callback-allowed-network", c.CallbackAllowedNetworks)
+	if err != nil {
+		return err
 	}
-	config.Policy, err = destination.NewPolicy(entries(c.CallbackAllowedHosts), networks, c.CallbackAllowHTTP)
+	config.Policy, err = destination.NewPolicy(entries(c.CallbackAllowedHosts), allowed, c.CallbackAllowHTTP)
 	if err != nil {
 		return fmt.Errorf("--callback-allowed-host: %w; give a host such as hooks.example.com, without scheme, port or wildcard", err)
 	}
@@ -67,4 +63,15 @@ func (c *Callbacks) resolveCAs(config *Config) error {
 		return fmt.Errorf("--callback-ca-file: %q holds no certificate; give a PEM file with a BEGIN CERTIFICATE block", c.CallbackCAFile)
 	}
 	return nil
+}
+
+func networks(flag string, given []string) (parsed []netip.Prefix, err error) {
+	for _, cidr := range entries(given) {
+		network, err := netip.ParsePrefix(cidr)
+		if err != nil || network.Addr().Is4In6() {
+			return nil, fmt.Errorf("%s: %q is not an IPv4 or IPv6 network; give one such as 10.0.0.0/8, or 10.1.2.3/32 for one address", flag, cidr)
+		}
+		parsed = append(parsed, network)
+	}
+	return parsed, nil
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -49,6 +50,11 @@ type Config struct {
 		Token, Principal string
 		Scopes           []string
 	}
+
+	OIDCIssuer, OIDCAudience      string
+	OpenRegistration              bool
+	RegistrationRate, RequestRate int
+	TrustedProxies                []netip.Prefix
 
 	Signer  *crypto.Signer  // Nil without a seed.
 	KeyRing *crypto.KeyRing // Nil without an encryption key.
