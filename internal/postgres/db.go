@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -37,6 +39,7 @@ type DB struct {
 }
 
 // ParseURL reads a connection string. Its error never repeats the string.
+// Of several hosts, a connection takes the first that is writable.
 func ParseURL(url string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
@@ -44,6 +47,11 @@ func ParseURL(url string) (*pgxpool.Config, error) {
 	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 3 * time.Second
+	}
+	if first := config.ConnConfig; first.ValidateConnect == nil && slices.ContainsFunc(first.Fallbacks, func(other *pgconn.FallbackConfig) bool {
+		return other.Host != first.Host || other.Port != first.Port
+	}) {
+		first.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
 	return config, nil
 }

@@ -29,8 +29,11 @@ func disconnected(err error) bool {
 	_, refused := errors.AsType[*pgconn.ConnectError](err)
 	_, network := errors.AsType[net.Error](err)
 	// Connection, resources, shutdown, I/O, a standby, and idle in a transaction.
-	return refused || network || hasCode(err, "08", "53", "57", "58", "25006", "25P03") ||
-		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, pgconn.ErrConnClosed)
+	return refused || network || hasCode(err, "08", "53", "57", "58", "25006", "25P03") || hungUp(err)
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, pgconn.ErrConnClosed)
 }
 
 func hasCode(err error, prefixes ...string) bool {

@@ -12,17 +12,14 @@ import (
 	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider/postrider/actions"
 	"github.com/postrider/postrider/callbacks"
-	"github.com/postrider/postrider/internal/embedded"
 	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/internal/settings"
 	"github.com/postrider/postrider/jobs"
-	"github.com/postrider/postrider/schema"
 )
 
 // Roles says what a process does.
@@ -59,40 +56,21 @@ type process struct {
 }
 
 // Run serves until ctx ends, and then drains.
-func Run(ctx context.Context, o Options) (err error) {
+func Run(ctx context.Context, o Options) error {
 	config := *o.Config
 	setUpLogging(&config)
 	catalog, err := loadCatalog(ctx, &config, o)
 	if err != nil {
 		return err
 	}
-	if config.StorageDir != "" {
-		if o.Roles != Both {
-			return errors.New("--storage-dir is for postrider serve and dev, since no other process could share it: give --postgres-url")
-		}
-		database, startErr := embedded.Start(ctx, config.StorageDir)
-		if startErr != nil {
-			return startErr
-		}
-		defer func() { err = errors.Join(err, database.Stop()) }()
-		config.PostgresURL = database.URL()
+	if config.StorageDir != "" && o.Roles != Both {
+		return errors.New("--storage-dir is for postrider serve and dev, since no other process could share it: give --postgres-url")
 	}
-	var adjust []func(*pgxpool.Config)
-	if config.PostgresListenURL == "" {
-		config.PostgresListenURL = config.PostgresURL
-	} else {
-		adjust = append(adjust, postgres.BehindPooler)
-	}
-	if err := schema.Migrate(ctx, config.PostgresListenURL); err != nil {
-		return err
-	}
-	db, err := postgres.Open(ctx, config.PostgresURL, config.PostgresMaxConnections, adjust...)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
+	return WithDatabase(ctx, &config, func(db *postgres.DB) error { return runOn(ctx, db, &config, catalog, o) })
+}
 
-	p := &process{config: &config, catalog: catalog, db: db, abort: o.Abort}
+func runOn(ctx context.Context, db *postgres.DB, config *settings.Config, catalog *actions.Catalog, o Options) error {
+	p := &process{config: config, catalog: catalog, db: db, abort: o.Abort}
 	p.reader, p.listener = eventlog.NewReader(db), postgres.NewListener(db, config.PostgresListenURL)
 	p.keys = &callbacks.KeyWatch{DB: db, Keys: config.KeyRing, Seals: o.Roles&API != 0}
 	if err := p.keys.Check(ctx); err != nil {
