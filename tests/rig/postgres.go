@@ -35,10 +35,7 @@ type Postgres struct {
 func NewPostgres(t T, settings ...string) *Postgres {
 	t.Helper()
 	p := newPostgres(t, rand.Text(), settings)
-	// The directory is private, and the file must be readable by its owner, who may not be us.
-	passwordFile := filepath.Join(p.dir, "password")
-	Check(t, os.WriteFile(passwordFile, []byte(p.password), 0o644)) //nolint:gosec // See above.
-	p.run("initdb", "-D", p.data(), "--username=postgres", "--pwfile="+passwordFile,
+	p.run("initdb", "-D", p.data(), "--username=postgres", "--pwfile="+p.share("password", p.password),
 		"--auth=scram-sha-256", "--locale=C", "--encoding=UTF8", "--no-sync")
 	p.Start()
 	return p

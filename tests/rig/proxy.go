@@ -27,6 +27,7 @@ type Proxy struct {
 	mu    sync.Mutex
 	link  context.Context // done while the proxy is cut
 	cut   context.CancelFunc
+	muted *atomic.Bool // of the connections made since the last Restore
 	stall *Stall
 }
 
@@ -77,11 +78,20 @@ func (p *Proxy) Cut() {
 	p.cut()
 }
 
-// Restore lets connections through again after [Proxy.Cut].
+// BlackHole swallows all that is sent either way, with no hang-up, also on new
+// connections until [Proxy.Restore]. Those that it caught stay silent for good.
+func (p *Proxy) BlackHole() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.muted.Store(true)
+}
+
+// Restore lets new connections through again after [Proxy.Cut] or [Proxy.BlackHole].
 func (p *Proxy) Restore() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.link, p.cut = context.WithCancel(p.closed)
+	p.muted = new(atomic.Bool)
 }
 
 // StallAfter lets the next prepared statement that matches the pattern run, and
@@ -124,6 +134,7 @@ func (p *Proxy) relay(client net.Conn) {
 	defer client.Close()
 	p.mu.Lock()
 	link, hangUp := context.WithCancel(p.link)
+	uncut, muted := p.link, p.muted
 	p.mu.Unlock()
 	defer hangUp()
 	server, err := new(net.Dialer).DialContext(link, p.network, p.address)
@@ -131,16 +142,32 @@ func (p *Proxy) relay(client net.Conn) {
 		return
 	}
 	defer server.Close()
-	replies := &replyWriter{Writer: client}
+	replies := &replyWriter{Writer: mutable{client, muted}}
 	go func() {
 		_, _ = io.Copy(replies, server)
 		hangUp()
 	}()
 	go func() {
-		_ = p.forward(link, server, bufio.NewReader(client), replies)
+		_ = p.forward(link, mutable{server, muted}, bufio.NewReader(client), replies)
 		hangUp()
 	}()
 	<-link.Done()
+	if muted.Load() {
+		<-uncut.Done()
+	}
+}
+
+// mutable is a writer that can be made to swallow its input.
+type mutable struct {
+	io.Writer
+	muted *atomic.Bool
+}
+
+func (w mutable) Write(data []byte) (int, error) {
+	if w.muted.Load() {
+		return len(data), nil
+	}
+	return w.Writer.Write(data)
 }
 
 // replyWriter tells a released stall that Postgres has replied.
