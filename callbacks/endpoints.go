@@ -75,6 +75,9 @@ func (e *endpoints) observe(c *cursor, result destination.Result) (l lesson) {
 		known.window = min(known.window+1, e.atMost)
 		return l
 	}
+	if !c.covered {
+		known.uncovered(known.used.Add(-result.Duration), c.url)
+	}
 	l.trip = known.fail(known.used, c.url, c.attempts == 0, result)
 	if !blamesTheRequest(result.Status) {
 		known.window = max(firstWindow, known.window/2)

@@ -86,6 +86,16 @@ func (h *health) succeed(url string) (recovered bool) {
 	return recovered
 }
 
+// uncovered takes note of an attempt that began with no breaker over it. If a
+// streak had opened one by then, another worker or the owner has closed it, and
+// that streak must not turn the next stray failure into an outage.
+func (h *health) uncovered(began time.Time, url string) {
+	closed := func(s *streak) bool { return s != nil && !s.told.IsZero() && began.Sub(s.told) > time.Second }
+	if closed(&h.whole) || closed(h.urls[url]) {
+		h.succeed(url)
+	}
+}
+
 func (h *health) fail(now time.Time, url string, firstTry bool, result destination.Result) *trip {
 	if blamesTheRequest(result.Status) {
 		return nil
