@@ -28,7 +28,7 @@ const (
 type demo struct {
 	baseURL  string
 	config   *settings.Config
-	receiver *receiver
+	receiver *webhook
 	screen   *screen
 }
 

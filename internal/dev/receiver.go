@@ -1,11 +1,11 @@
 package dev
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -13,10 +13,8 @@ import (
 	"strings"
 	"time"
 
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-
-	"github.com/postrider/postrider/crypto"
 	"github.com/postrider/postrider/internal/localtls"
+	"github.com/postrider/postrider/receiver"
 	"github.com/postrider/postrider/wire"
 )
 
@@ -29,8 +27,8 @@ const (
 	envelopeBytes = 1 << 20
 )
 
-// receiver is a webhook that checks callbacks as a user's would, with the stock library.
-type receiver struct {
+// webhook is dev's own receiver. It checks callbacks as a user's would.
+type webhook struct {
 	origin string
 	caPEM  []byte
 	// demoPath is where the demo's callbacks go. demoOutcome gets nil when its task has completed.
@@ -43,7 +41,7 @@ type receiver struct {
 }
 
 // listen takes the receiver's port. Callbacks wait there until serve is called.
-func listen(dir string, screen *screen) (*receiver, error) {
+func listen(dir string, screen *screen) (*webhook, error) {
 	authority, err := localtls.New()
 	if err != nil {
 		return nil, err
@@ -52,7 +50,7 @@ func listen(dir string, screen *screen) (*receiver, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &receiver{
+	return &webhook{
 		origin:      "https://" + listener.Addr().String(),
 		caPEM:       authority.CAPEM,
 		demoPath:    "/demo/" + rand.Text(),
@@ -83,41 +81,39 @@ func listenOnSavedPort(path string) (net.Listener, error) {
 }
 
 // serve starts to accept the principal's callbacks that one of publicKeys has signed.
-func (r *receiver) serve(principal string, publicKeys []string, limits wire.Limits) error {
-	verifier, err := standardwebhooks.NewWebhookAsymmetric(crypto.EndpointID(principal, r.origin), publicKeys)
+func (r *webhook) serve(principal string, publicKeys []string, limits wire.Limits) error {
+	options := receiver.Options{
+		Keys: publicKeys, Principal: principal, URL: r.origin, MaxBodyBytes: int64(limits.RequestBytes) + envelopeBytes,
+		OnError: func(request *http.Request, err error) {
+			r.screen.refused(err)
+			if request.URL.Path == r.demoPath {
+				r.noteOutcome(wire.Event{}, err)
+			}
+		},
+	}
+	others, err := receiver.New(options, func(_ context.Context, event receiver.Event) error { return r.screen.verified(event) })
 	if err != nil {
 		return err
 	}
-	handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		event, err := verify(verifier, request)
-		if err != nil {
-			r.screen.refused(err)
-			http.Error(w, "not verified", http.StatusUnauthorized)
-		} else {
-			r.screen.verified(request.Header.Get("Postrider-Sequence"), event)
-		}
+	demo, err := receiver.New(options, func(_ context.Context, event receiver.Event) error {
+		defer r.noteOutcome(event.Event, nil)
+		return r.screen.verified(event)
+	})
+	if err != nil {
+		return err
+	}
+	r.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.URL.Path == r.demoPath {
-			r.noteOutcome(event, err)
+			demo.ServeHTTP(w, request)
+		} else {
+			others.ServeHTTP(w, request)
 		}
 	})
-	r.server.Handler = http.MaxBytesHandler(handler, int64(limits.RequestBytes)+envelopeBytes)
 	go func() { _ = r.server.Serve(r.listener) }() // It ends with close.
 	return nil
 }
 
-func verify(verifier *standardwebhooks.WebhookAsymmetric, request *http.Request) (event wire.Event, err error) {
-	body, err := io.ReadAll(request.Body)
-	if err != nil {
-		return event, err
-	}
-	if err := verifier.Verify(body, request.Header); err != nil {
-		return event, err
-	}
-	err = wire.Decode(body, &event)
-	return event, err
-}
-
-func (r *receiver) noteOutcome(event wire.Event, err error) {
+func (r *webhook) noteOutcome(event wire.Event, err error) {
 	switch status := event.Status(); {
 	case err != nil:
 		err = fmt.Errorf("a callback did not verify: %w", err)
@@ -132,7 +128,7 @@ func (r *receiver) noteOutcome(event wire.Event, err error) {
 	}
 }
 
-func (r *receiver) close() {
+func (r *webhook) close() {
 	_ = r.server.Close()
 	_ = r.listener.Close() // The server knows it only if serve was reached.
 }

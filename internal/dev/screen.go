@@ -7,23 +7,32 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/postrider/postrider/internal/terminal"
+	"github.com/postrider/postrider/receiver"
 	"github.com/postrider/postrider/wire"
 )
 
-// shownRunes is how much of a caller's text fits on a callback's line.
-const shownRunes = 60
+const (
+	// shownRunes is how much of a caller's text fits on a callback's line.
+	shownRunes = 60
+	// shownIDRunes is more, since an id is of use only when whole.
+	shownIDRunes = 256
+)
 
-// screen is all that dev says to its user. Text from callbacks is quoted, so it cannot steer the terminal.
+// screen is all that dev and listen say to their user. Text from callbacks is escaped, so it cannot steer the terminal.
 type screen struct {
 	mu  sync.Mutex
 	out io.Writer
 }
 
-func (s *screen) printf(format string, args ...any) {
+func (s *screen) write(text string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fmt.Fprintf(s.out, format, args...)
+	_, err := io.WriteString(s.out, text)
+	return err
 }
+
+func (s *screen) printf(format string, args ...any) { _ = s.write(fmt.Sprintf(format, args...)) }
 
 func (s *screen) starting(storageDir string) {
 	if storageDir == "" {
@@ -44,12 +53,36 @@ Sending %[3]s with a push config. The receiver checks each callback's signature:
 `, baseURL, receiverOrigin, what)
 }
 
-func (s *screen) verified(sequence string, event wire.Event) {
-	kind, detail := describe(event)
-	s.printf("%s\n", strings.TrimRight(fmt.Sprintf("  ✓ verified  #%s  %-9s  %s", sequence, kind, detail), " "))
+func (s *screen) listening(address string, o receiver.Options, endpointID, serverFlags string) {
+	s.printf(`Listening on %s
+
+  Push config url  %s
+  Principal        %s
+  Endpoint id      %s
+  Keys from        %s
+
+The server sends callbacks here only if it was started with:
+
+  %s
+
+`, address, o.URL, terminal.Line(o.Principal), endpointID, o.Server, serverFlags)
 }
 
-func (s *screen) refused(err error) { s.printf("  ✗ refused   %q\n", err) }
+// verified reports a failure to print, so that an event that nobody saw is not acknowledged.
+func (s *screen) verified(event receiver.Event) error {
+	kind, detail := describe(event)
+	return s.write(strings.TrimRight(fmt.Sprintf("  ✓ verified  #%d  %-9s  %s", event.Number, kind, detail), " ") + "\n")
+}
+
+func (s *screen) verifiedJSON(event receiver.Event) error {
+	line, err := wire.Encode(event)
+	if err != nil {
+		return err
+	}
+	return s.write(terminal.JSON(line) + "\n")
+}
+
+func (s *screen) refused(err error) { s.printf("  ✗ refused   %s\n", terminal.Line(err.Error())) }
 
 func (s *screen) invite(baseURL, tokenFile, receiverOrigin, skill string) {
 	if absolute, err := filepath.Abs(tokenFile); err == nil {
@@ -77,10 +110,16 @@ func (s *screen) stopped(storageDir string) {
 	}
 }
 
-func describe(event wire.Event) (kind, detail string) {
+func describe(event receiver.Event) (kind, detail string) {
 	switch {
+	case event.Ping:
+		return "ping", ""
+	case event.Omitted:
+		return stateName(event.Status().State), "(too large, so left out; GetTask has it)"
+	case event.Task != nil && event.Task.Status.State != wire.Submitted:
+		return "task", terminal.Quote(event.Task.ID, shownIDRunes) + " is " + stateName(event.Task.Status.State)
 	case event.Task != nil:
-		return "task", fmt.Sprintf("%q", event.Task.ID)
+		return "task", terminal.Quote(event.Task.ID, shownIDRunes)
 	case event.ArtifactUpdate != nil:
 		return "artifact", firstText(event.ArtifactUpdate.Artifact.Parts)
 	case event.Message != nil:
@@ -98,14 +137,14 @@ func describe(event wire.Event) (kind, detail string) {
 func firstText(parts []wire.Part) string {
 	for _, part := range parts {
 		if part.Text != nil {
-			return fmt.Sprintf("%.*q", shownRunes, *part.Text)
+			return terminal.Quote(*part.Text, shownRunes)
 		}
 	}
 	return "(no text)"
 }
 
 func stateName(state wire.State) string {
-	return strings.ToLower(strings.TrimPrefix(string(state), "TASK_STATE_"))
+	return terminal.Line(strings.ToLower(strings.TrimPrefix(string(state), "TASK_STATE_")))
 }
 
 func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
