@@ -18,6 +18,7 @@ var (
 	retentionQueries string
 	oldSQL           = postgres.Named(retentionQueries, "old")
 	lockSQL          = postgres.Named(retentionQueries, "lock")
+	lockDeadSQL      = postgres.Named(retentionQueries, "lockDead")
 	purgeSQL         = postgres.Named(retentionQueries, "purge")
 	purgeJobsSQL     = postgres.Named(retentionQueries, "purgeJobs")
 )
@@ -90,6 +91,7 @@ func (r *Retention) purge(ctx context.Context, keys []uuid.UUID) error {
 	defer cancel()
 	return r.DB.Pipeline(ctx, func(b *pgx.Batch) {
 		b.Queue(lockSQL, keys)
+		b.Queue(lockDeadSQL, keys)
 		b.Queue(purgeSQL, keys, r.Keep)
 	})
 }

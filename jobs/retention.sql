@@ -8,6 +8,10 @@ ORDER BY updated_at, key LIMIT $4
 -- first. So the next statement sees it, or it finds the task gone.
 SELECT FROM tasks WHERE key = ANY ($1::uuid[]) ORDER BY key FOR UPDATE
 
+-- name: lockDead
+-- But resuming a whole endpoint locks only its configs.
+SELECT FROM push_configs WHERE task = ANY ($1::uuid[]) AND state || '' = 'dead' ORDER BY task, id FOR UPDATE
+
 -- name: purge
 WITH purged AS (
     DELETE FROM tasks t
