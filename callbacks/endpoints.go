@@ -71,8 +71,11 @@ func (e *endpoints) observe(c *cursor, result destination.Result) (l lesson) {
 	known := e.get(c.lane.Name)
 	known.answering = result.Status != 0
 	if result.Status/100 == 2 {
-		l.grew, l.recovered = known.window < e.atMost, known.succeed(c.url)
-		known.window = min(known.window+1, e.atMost)
+		l.recovered = known.succeed(c.url)
+		// Further senders would only wait for the rate, and keep slots from others.
+		if l.grew = known.window < e.atMost && known.booked.Sub(known.used) < time.Second; l.grew {
+			known.window++
+		}
 		return l
 	}
 	if !c.covered {
