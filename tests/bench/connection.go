@@ -32,6 +32,8 @@ func (s *stage) dial(url string) *connection {
 	return &connection{run: s.run, host: host, conn: conn, replies: bufio.NewReader(conn)}
 }
 
+func (c *connection) close() { _ = c.conn.Close() }
+
 // request returns once a reply's headers have come. Each line of headers ends in CRLF.
 func (c *connection) request(path, body, headers string) *http.Response {
 	_, err := fmt.Fprintf(c.conn, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n%s\r\n%s", path, c.host, len(body), headers, body)

@@ -6,28 +6,30 @@ import (
 	"time"
 )
 
-// measureLatency sends on a fixed schedule, from enough clients that a slow
-// reply does not put off the next send and so hide itself.
 func measureLatency(r *run) {
-	const interval = time.Second / 50
-	s := newStage(r)
-	first, n := s.warmUp(), r.size(1000)
+	s, n := newStage(r), r.size(1000)
+	milliseconds := s.timeTasks(s.warmUp(), n)
+	r.report("load", "%d tasks", n)
+	r.report("p50", "%.1f ms", percentile(milliseconds, 50))
+	r.report("p99", "%.1f ms", percentile(milliseconds, 99))
+}
 
+// timeTasks returns the time from each send to its last callback. It sends on a
+// fixed schedule, from enough clients that a slow reply does not put off the
+// next send and so hide itself.
+func (s *stage) timeTasks(first, n int) (milliseconds []float64) {
+	const interval = time.Second / 50
 	sent := make([]time.Time, n)
-	start := time.Now().Add(time.Second) // The warm-up's last writes settle.
+	start := time.Now().Add(time.Second) // Earlier writes settle.
 	s.drive(s.api.URL(), n, func(c *connection, i int) {
 		time.Sleep(time.Until(start.Add(time.Duration(i) * interval)))
 		sent[i] = time.Now()
 		s.send(c, first+i)
 	})
-
-	var milliseconds []float64
 	for task, end := range s.awaitCallbacks(n).Ends {
 		milliseconds = append(milliseconds, time.Unix(0, end).Sub(sent[task-first]).Seconds()*1000)
 	}
-	r.report("load", "%d tasks", n)
-	r.report("p50", "%.1f ms", percentile(milliseconds, 50))
-	r.report("p99", "%.1f ms", percentile(milliseconds, 99))
+	return milliseconds
 }
 
 // percentile is by nearest rank. It sorts the values.

@@ -3,7 +3,7 @@
 //
 //	go run ./tests/bench [-scale 0.1] [workload...]
 //
-// With no workload named it runs them all. Each workload is one file here.
+// With no workload named it runs all but soak. Each workload is one file here.
 package main
 
 import (
@@ -33,6 +33,10 @@ var workloads = []workload{
 	{"slow", "time of a blocking echo while one worker holds 2,000 slow http actions", measureSlow},
 	{"reports", "throughput of reports from detached tasks to their callbacks", measureReports},
 	{"upstream", "time that Postrider adds to a blocking call of an instant agent", measureUpstream},
+	{"isolation", "time from send to last callback while 10,000 other configs hang", measureIsolation},
+	{"outage", "restart of delivery after an outage, with 100,000 events waiting", measureOutage},
+	{"backlog", "throughput of 200,000 waiting events, against a bare sign-and-POST loop", measureBacklog},
+	{soakName, "database size and throughput over a long run with short retention", measureSoak},
 }
 
 func main() {
@@ -70,7 +74,7 @@ func usage() {
 
 func choose(names []string) (chosen []workload, ok bool) {
 	if len(names) == 0 {
-		return workloads, true
+		return slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return w.name == soakName }), true
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })

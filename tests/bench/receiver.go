@@ -30,7 +30,9 @@ const (
 // tally is what arrived since the last one was taken.
 type tally struct {
 	Callbacks, Verified, Bytes int
-	Last                       time.Time
+	First, Last                time.Time
+	Refused                    int           // during an outage
+	Back                       time.Time     // from it
 	Ends                       map[int]int64 // by task number, in Unix nanoseconds
 	Fault                      string
 }
@@ -42,7 +44,9 @@ type receiver struct {
 
 	mu      sync.Mutex
 	tally   tally
-	reached map[int]int // the last event of each task
+	reached map[int]int // the last event of each unfinished task
+	// down answers 503; if returning, only once more.
+	down, returning bool
 }
 
 // serveReceiver takes the file with its certificate and key, the principal and the public key.
@@ -63,11 +67,12 @@ func serveReceiver(args []string) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /hook/{task}/{last}", r.receive)
 	routes.HandleFunc("POST /tally/{tasks}", r.takeTally)
+	routes.HandleFunc("POST /outage/{change}", r.changeOutage)
 	slog.New(slog.NewTextHandler(os.Stderr, nil)).Info("ready", "url", origin)
 	return http.Serve(listener, routes)
 }
 
-func (r *receiver) receive(_ http.ResponseWriter, request *http.Request) {
+func (r *receiver) receive(w http.ResponseWriter, request *http.Request) {
 	// A number that does not parse shows as an event out of order.
 	task, _ := strconv.Atoi(request.PathValue("task"))
 	sequence, _ := strconv.Atoi(request.Header.Get("Postrider-Sequence"))
@@ -76,6 +81,12 @@ func (r *receiver) receive(_ http.ResponseWriter, request *http.Request) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.down {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		r.tally.Refused++
+		r.down, r.tally.Back = !r.returning, time.Now()
+		return
+	}
 	if err == nil && r.tally.Callbacks%verifyEvery == 0 {
 		err = r.verifier.Verify(body, request.Header)
 		r.tally.Verified++
@@ -92,9 +103,21 @@ func (r *receiver) receive(_ http.ResponseWriter, request *http.Request) {
 	r.tally.Callbacks++
 	r.tally.Bytes += len(body)
 	r.tally.Last = time.Now()
+	if r.tally.First.IsZero() {
+		r.tally.First = r.tally.Last
+	}
 	if strconv.Itoa(sequence) == request.PathValue("last") {
 		r.tally.Ends[task] = r.tally.Last.UnixNano()
+		delete(r.reached, task)
 	}
+}
+
+// changeOutage takes "begin" or "end". An outage ends just after a request was
+// refused, which is the worst moment: the wait for the next is a whole one.
+func (r *receiver) changeOutage(_ http.ResponseWriter, request *http.Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.down, r.returning = true, request.PathValue("change") == "end"
 }
 
 // takeTally answers once that many tasks have ended, or at a fault, or when

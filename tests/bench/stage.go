@@ -54,8 +54,8 @@ func startStage(r *run, api, worker string, flags ...string) *stage {
 }
 
 // newStage runs the stock binaries and a receiver.
-func newStage(r *run) *stage {
-	s := startStage(r, "api", "worker")
+func newStage(r *run, flags ...string) *stage {
+	s := startStage(r, "api", "worker", flags...)
 	s.startReceiver()
 
 	params := rig.Send{
@@ -125,7 +125,9 @@ func (s *stage) warmUp() int {
 func (s *stage) drive(url string, n int, do func(c *connection, i int)) {
 	pool := make(chan *connection, clients)
 	for range clients {
-		pool <- s.dial(url)
+		c := s.dial(url)
+		defer c.close()
+		pool <- c
 	}
 	rig.Concurrently(n, clients, func(i int) {
 		c := <-pool
@@ -134,11 +136,24 @@ func (s *stage) drive(url string, n int, do func(c *connection, i int)) {
 	})
 }
 
+// awaitRuns waits until every task has ended, whatever became of its callbacks.
+func (s *stage) awaitRuns() {
+	rig.Eventually(s, "every task has ended", func() bool {
+		return s.cluster.Count("(SELECT FROM tasks WHERE due_at IS NOT NULL OR holder IS NOT NULL LIMIT 1) unfinished") == 0
+	})
+}
+
+func (s *stage) tellReceiver(path string) string {
+	c := s.dial(s.receiver.URL())
+	defer c.close()
+	_, reply := c.post(path, "", "")
+	return reply
+}
+
 // awaitCallbacks waits until n more tasks have had their last callback, and
 // fails unless each had all of its callbacks, once and in order.
 func (s *stage) awaitCallbacks(n int) (got tally) {
-	_, reply := s.dial(s.receiver.URL()).post(fmt.Sprint("/tally/", n), "", "")
-	rig.Check(s, json.Unmarshal([]byte(reply), &got))
+	rig.Check(s, json.Unmarshal([]byte(s.tellReceiver(fmt.Sprint("/tally/", n))), &got))
 	if got.Fault != "" || len(got.Ends) != n || got.Callbacks != n*s.events || got.Verified == 0 {
 		s.Fatalf("%d of %d tasks ended, with %d callbacks, %d of them verified. %s", len(got.Ends), n, got.Callbacks, got.Verified, got.Fault)
 	}
