@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/postrider/postrider/identity"
@@ -18,6 +19,7 @@ type Catalog struct {
 	// BaseURL is where this process knows the api to be, if it does. Set it before use.
 	BaseURL string
 
+	mu     sync.RWMutex
 	skills []*Skill
 	byID   map[string]*Skill
 	// fallback is for a message that names no skill. It may be empty.
@@ -27,12 +29,9 @@ type Catalog struct {
 // NewCatalog returns a catalogue. Without defaultSkill, the only skill besides
 // health is the default.
 func NewCatalog(defaultSkill string, skills ...*Skill) (*Catalog, error) {
-	c := &Catalog{skills: skills, byID: map[string]*Skill{}, fallback: defaultSkill}
-	for _, skill := range skills {
-		if c.byID[skill.ID] != nil {
-			return nil, fmt.Errorf("two skills have the id %q: rename one", skill.ID)
-		}
-		c.byID[skill.ID] = skill
+	c := &Catalog{byID: map[string]*Skill{}, fallback: defaultSkill}
+	if err := c.Add(skills...); err != nil {
+		return nil, err
 	}
 	if defaultSkill != "" && c.byID[defaultSkill] == nil {
 		return nil, fmt.Errorf("--default-skill: there is no skill %q: choose one of %s", defaultSkill, strings.Join(c.IDs(), ", "))
@@ -43,21 +42,44 @@ func NewCatalog(defaultSkill string, skills ...*Skill) (*Catalog, error) {
 	return c, nil
 }
 
+// Add offers more skills, and leaves the default as it is. It may be called while runs go on.
+func (c *Catalog) Add(skills ...*Skill) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, skill := range skills {
+		if c.byID[skill.ID] != nil {
+			return fmt.Errorf("two skills have the id %q: rename one", skill.ID)
+		}
+		c.skills, c.byID[skill.ID] = append(c.skills, skill), skill
+	}
+	return nil
+}
+
 // Skills lists the skills in the order of the card.
-func (c *Catalog) Skills() []*Skill { return c.skills }
+func (c *Catalog) Skills() []*Skill {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.skills
+}
+
+// find returns nil if there is no such skill.
+func (c *Catalog) find(id string) *Skill {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.byID[id]
+}
 
 // IDs lists the skills' ids.
-func (c *Catalog) IDs() []string {
-	ids := make([]string, len(c.skills))
-	for i, skill := range c.skills {
-		ids[i] = skill.ID
+func (c *Catalog) IDs() (ids []string) {
+	for _, skill := range c.Skills() {
+		ids = append(ids, skill.ID)
 	}
 	return ids
 }
 
 // LongestTimeout is the longest that one run may take.
 func (c *Catalog) LongestTimeout() (longest time.Duration) {
-	for _, skill := range c.skills {
+	for _, skill := range c.Skills() {
 		longest = max(longest, skill.Timeout)
 	}
 	return longest
@@ -70,7 +92,7 @@ func (c *Catalog) Admit(ctx context.Context, caller identity.Caller, req *wire.S
 		return tasks.Admission{}, err
 	}
 	id = cmp.Or(id, route.Skill, c.fallback)
-	skill := c.byID[id]
+	skill := c.find(id)
 	if skill == nil {
 		return tasks.Admission{}, c.noSuchSkill(id)
 	}
@@ -87,7 +109,7 @@ func (c *Catalog) Admit(ctx context.Context, caller identity.Caller, req *wire.S
 
 // WaitTimeout implements tasks.Skills.
 func (c *Catalog) WaitTimeout(id string) time.Duration {
-	if skill := c.byID[id]; skill != nil {
+	if skill := c.find(id); skill != nil {
 		return skill.WaitTimeout
 	}
 	return DefaultWaitTimeout

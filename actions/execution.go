@@ -42,7 +42,7 @@ type execution struct {
 }
 
 func newExecution(runner *Runner, term *jobs.Term, task tasks.Claimed) *execution {
-	e := &execution{runner: runner, term: term, task: task, skill: runner.catalog.byID[task.Skill]}
+	e := &execution{runner: runner, term: term, task: task, skill: runner.catalog.find(task.Skill)}
 	e.writes, e.abandon = context.WithCancelCause(term.Context)
 	e.ctx, e.stop = context.WithCancelCause(e.writes)
 	return e

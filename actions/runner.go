@@ -58,7 +58,7 @@ func (r *Runner) Run(ctx context.Context, abort <-chan struct{}) {
 
 // Allowance implements jobs.Queue.
 func (r *Runner) Allowance(lane jobs.Lane) jobs.Allowance {
-	skill := r.catalog.byID[lane.Name]
+	skill := r.catalog.find(lane.Name)
 	switch {
 	case skill == nil:
 		return jobs.Allowance{}
@@ -71,7 +71,7 @@ func (r *Runner) Allowance(lane jobs.Lane) jobs.Allowance {
 // Waiting implements jobs.Queue.
 func (r *Runner) Waiting(ctx context.Context) ([]jobs.Backlog, error) {
 	waiting, err := r.log.Waiting(ctx)
-	return slices.DeleteFunc(waiting, func(b jobs.Backlog) bool { return r.catalog.byID[b.Name] == nil }), err
+	return slices.DeleteFunc(waiting, func(b jobs.Backlog) bool { return r.catalog.find(b.Name) == nil }), err
 }
 
 // Claim implements jobs.Queue.
@@ -151,7 +151,7 @@ func (r *Runner) Cancel(ctx context.Context, job jobs.Cancellation) error {
 	if err != nil || head.Phase != tasks.Done || head.Fence != job.Fence || head.State == wire.Completed {
 		return err
 	}
-	skill := r.catalog.byID[head.Skill]
+	skill := r.catalog.find(head.Skill)
 	canceler, wantsToKnow := skill.Action.(Canceler)
 	if !wantsToKnow {
 		return nil

@@ -288,6 +288,28 @@ func TestUpstreamCardIsFoundOrTheStartFails(t *testing.T) {
 	}
 }
 
+func TestUpstreamThatIsDownKeepsNoWorkerFromStarting(t *testing.T) {
+	t.Parallel()
+	s := newUpstreamStage(t, upstreamKinds["streaming"])
+	s.worker.Terminate()
+	s.agent.setIntercept(func(w http.ResponseWriter, _ *http.Request, _ string) bool {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return true
+	})
+	wantEqual(t, "exit status of a worker that is still waiting", s.cluster.StartWorker().Terminate(), 0)
+	s.cluster.StartWorker()
+	task := s.start("steps", "a ask")
+	s.receiver.Await(task.id, 1)
+	wantEqual(t, "health", s.api.Send(rig.Send{Skill: rig.Health}).Get("status.state").String(), rig.Completed)
+
+	s.agent.setIntercept(nil)
+	task.events = append(task.events, task.stream.Rest()...)
+	task.stream = s.api.Subscribe(task.id)
+	s.api.Cancel(task.id).Result() // only a job of the added skill's own kind passes this on
+	s.agent.awaitCancel(t, "a ask")
+	task.wantEnd(rig.Canceled, "", "a")
+}
+
 func TestUpstreamExampleWithTheAgentAndThenTheReceiverDown(t *testing.T) {
 	t.Parallel()
 	program := rig.Binary(t, "./examples/upstream")

@@ -18,13 +18,15 @@ import (
 
 // loadCatalog takes the skills from the file, or else from the program's own
 // executors, and adds the upstream agent's. With none of these it offers echo.
-func loadCatalog(ctx context.Context, config *settings.Config, o Options) (*actions.Catalog, error) {
+// A lone worker has callbacks to send, so it does not wait for an agent that is
+// down: partial says that the agent's skills are still to be added.
+func loadCatalog(ctx context.Context, config *settings.Config, o Options) (catalog *actions.Catalog, partial bool, err error) {
 	skills := []*actions.Skill{actions.Health(config.Name)}
 	switch {
 	case config.SkillsFile != "":
 		listed, err := skillsFromFile(config, o)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		skills = append(skills, listed...)
 	case len(o.Executors) > 0:
@@ -39,25 +41,33 @@ func loadCatalog(ctx context.Context, config *settings.Config, o Options) (*acti
 	}
 	defaultSkill := config.DefaultSkill
 	if config.Upstream != "" {
-		offered, err := upstreamSkills(ctx, config)
-		if err != nil {
-			return nil, err
+		patience := upstreamPatience
+		if o.Roles == Worker {
+			patience = 0
 		}
-		defaultSkill = cmp.Or(defaultSkill, offered[0].ID)
+		offered, err := upstreamSkills(ctx, config, patience)
+		switch partial = o.Roles == Worker && isDown(err); {
+		case partial:
+			slog.Warn("the upstream agent is down; this worker leaves its tasks until it is up", "error", err)
+		case err != nil:
+			return nil, false, err
+		default:
+			defaultSkill = cmp.Or(defaultSkill, offered[0].ID)
+		}
 		for _, skill := range offered {
 			if !slices.ContainsFunc(skills, func(own *actions.Skill) bool { return own.ID == skill.ID }) {
 				skills = append(skills, skill)
 			}
 		}
 	}
-	if o.Roles == Worker && config.SkillsFile != "" {
+	if partial || o.Roles == Worker && config.SkillsFile != "" {
 		defaultSkill = "" // it may be one that is left to other workers
 	}
-	catalog, err := actions.NewCatalog(defaultSkill, skills...)
+	catalog, err = actions.NewCatalog(defaultSkill, skills...)
 	if err == nil {
 		catalog.BaseURL = config.PublicBaseURL
 	}
-	return catalog, err
+	return catalog, partial, err
 }
 
 func skillsFromFile(config *settings.Config, o Options) (skills []*actions.Skill, err error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/postrider/postrider/actions"
 	"github.com/postrider/postrider/actions/remote"
 	"github.com/postrider/postrider/internal/settings"
+	"github.com/postrider/postrider/jobs"
 )
 
 const (
@@ -22,14 +23,14 @@ const (
 )
 
 // upstreamSkills returns the skills on the upstream agent's card. The first is
-// the one for a message that names none.
-func upstreamSkills(ctx context.Context, config *settings.Config) (skills []*actions.Skill, err error) {
+// the one for a message that names none. It waits up to patience for an agent that is down.
+func upstreamSkills(ctx context.Context, config *settings.Config, patience time.Duration) (skills []*actions.Skill, err error) {
 	client, err := remote.NewClient(config.CallbackCAs, config.Limits)
 	if err != nil {
 		return nil, err
 	}
 	agent := &remote.A2A{Client: client, URL: config.Upstream}
-	card, err := awaitCard(ctx, agent)
+	card, err := awaitCard(ctx, agent, patience)
 	if err != nil {
 		return nil, fmt.Errorf("--upstream: %w; start the agent, and give its base URL or the URL of its card", err)
 	}
@@ -50,6 +51,41 @@ func upstreamSkills(ctx context.Context, config *settings.Config) (skills []*act
 	return skills, nil
 }
 
+// isDown reports whether waiting may mend a failure to read the card.
+func isDown(err error) bool {
+	failure, ok := errors.AsType[*actions.Failure](err)
+	return ok && failure.Unstarted
+}
+
+// adoptUpstream adds the skills of an agent that was down at the start, once it
+// is back. It returns early only if ctx ends.
+func (w *workerRole) adoptUpstream(ctx context.Context) {
+	adopting, adopted := context.WithCancel(ctx)
+	defer adopted()
+	jobs.Every(adopting, jobs.SweepPeriod, "the upstream agent's skills", func(ctx context.Context) error {
+		skills, err := upstreamSkills(ctx, w.config, 0)
+		if isDown(err) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		own := w.catalog.IDs()
+		if err := w.catalog.Add(slices.DeleteFunc(skills, func(s *actions.Skill) bool { return slices.Contains(own, s.ID) })...); err != nil {
+			return err
+		}
+		// A River client's kinds of job are fixed at its start. Sweeps bridge the gap.
+		if err := w.river.Stop(ctx); err != nil {
+			return err
+		}
+		if err := w.startRiver(ctx); err != nil {
+			return err
+		}
+		slog.Info("the upstream agent is up, and this worker now runs its skills")
+		adopted()
+		return nil
+	})
+}
+
 func modes(own, defaults []string) []string {
 	if len(own) > 0 {
 		return own
@@ -57,15 +93,15 @@ func modes(own, defaults []string) []string {
 	return defaults
 }
 
-func awaitCard(ctx context.Context, agent *remote.A2A) (*remote.Card, error) {
-	deadline := time.Now().Add(upstreamPatience)
+func awaitCard(ctx context.Context, agent *remote.A2A, patience time.Duration) (*remote.Card, error) {
+	deadline := time.Now().Add(patience)
 	for first := true; ; first = false {
 		card, err := agent.Card(ctx)
-		if failure, ok := errors.AsType[*actions.Failure](err); !ok || !failure.Unstarted || time.Now().After(deadline) {
+		if !isDown(err) || !time.Now().Before(deadline) {
 			return card, err
 		}
 		if first {
-			slog.Warn("waiting for the upstream agent", "at_most", upstreamPatience, "error", err)
+			slog.Warn("waiting for the upstream agent", "at_most", patience, "error", err)
 		}
 		select {
 		case <-time.After(upstreamRetry):
