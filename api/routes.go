@@ -63,7 +63,7 @@ func Routes() []Route {
 		{Method: get, Path: "/api/v1/approvals", Scope: identity.ScopeApprove, handle: (*Server).listApprovals},
 		{Method: post, Path: "/api/v1/approvals/{id}/approve", Scope: identity.ScopeApprove, handle: (*Server).approve},
 		{Method: post, Path: "/api/v1/approvals/{id}/deny", Scope: identity.ScopeApprove, handle: (*Server).deny},
-	}, deliveryRoutes(), registrationRoutes(), restRoutes(a2aPath), restRoutes(a2aPath+"/{tenant}"))
+	}, deliveryRoutes(), registrationRoutes(), roomRoutes(), restRoutes(a2aPath), restRoutes(a2aPath+"/{tenant}"))
 }
 
 var echoSyntax = strings.NewReplacer(":", `\:`, "{", ":", "}", "")

@@ -13,6 +13,7 @@ import (
 	"github.com/postrider/postrider/actions"
 	"github.com/postrider/postrider/crypto"
 	"github.com/postrider/postrider/identity"
+	"github.com/postrider/postrider/rooms"
 	"github.com/postrider/postrider/tasks"
 	"github.com/postrider/postrider/wire"
 )
@@ -24,6 +25,8 @@ type Options struct {
 	Auth   *identity.Authenticator
 	// Registration is nil unless callers may register.
 	Registration *Registration
+	// Rooms is nil unless they are turned on.
+	Rooms *rooms.Rooms
 	// Signer may be nil. Then the card is unsigned and no key is published.
 	Signer *crypto.Signer
 	// BaseURL starts every URL that is handed out. A request's Host never does.

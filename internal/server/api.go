@@ -63,7 +63,7 @@ func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
 	a.service = tasks.NewService(tasks.NewLog(p.db, p.reader, config.Limits, config.Lease, nil), p.catalog, configs, p.listener)
 	a.handler, err = api.New(api.Options{
 		Tasks: a.service, Skills: p.catalog, Signer: config.Signer, Push: configs != nil, Limits: config.Limits,
-		Auth: a.auth, Registration: p.newRegistration(),
+		Auth: a.auth, Registration: p.newRegistration(), Rooms: p.rooms,
 		BaseURL: a.baseURL, Name: config.Name, ServiceID: config.ServiceID, Version: Version(), Ready: a.ready,
 		GRPCAddress: a.grpcAddress,
 	})
@@ -111,6 +111,9 @@ func (a *apiRole) run(ctx context.Context) error {
 	}
 
 	time.AfterFunc(waitGrace, a.service.Close)
+	if a.rooms != nil {
+		a.rooms.Close()
+	}
 	last, cancel := until(ctx, requestGrace, a.abort)
 	defer cancel()
 	context.AfterFunc(last, grpcServer.Stop)

@@ -20,6 +20,7 @@ import (
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/internal/settings"
 	"github.com/postrider/postrider/jobs"
+	"github.com/postrider/postrider/rooms"
 )
 
 // Roles says what a process does.
@@ -48,10 +49,12 @@ type Options struct {
 type process struct {
 	config   *settings.Config
 	catalog  *actions.Catalog
+	partial  bool // the catalogue still lacks the upstream agent's skills
 	db       *postgres.DB
 	reader   *eventlog.Reader
 	listener *postgres.Listener
 	keys     *callbacks.KeyWatch
+	rooms    *rooms.Rooms // nil without --rooms
 	abort    <-chan struct{}
 }
 
@@ -59,19 +62,22 @@ type process struct {
 func Run(ctx context.Context, o Options) error {
 	config := *o.Config
 	setUpLogging(&config)
-	catalog, err := loadCatalog(ctx, &config, o)
+	catalog, partial, err := loadCatalog(ctx, &config, o)
 	if err != nil {
 		return err
 	}
 	if config.StorageDir != "" && o.Roles != Both {
 		return errors.New("--storage-dir is for postrider serve and dev, since no other process could share it: give --postgres-url")
 	}
-	return WithDatabase(ctx, &config, func(db *postgres.DB) error { return runOn(ctx, db, &config, catalog, o) })
+	return WithDatabase(ctx, &config, func(db *postgres.DB) error { return runOn(ctx, db, &config, catalog, partial, o) })
 }
 
-func runOn(ctx context.Context, db *postgres.DB, config *settings.Config, catalog *actions.Catalog, o Options) error {
-	p := &process{config: config, catalog: catalog, db: db, abort: o.Abort}
+func runOn(ctx context.Context, db *postgres.DB, config *settings.Config, catalog *actions.Catalog, partial bool, o Options) error {
+	p := &process{config: config, catalog: catalog, partial: partial, db: db, abort: o.Abort}
 	p.reader, p.listener = eventlog.NewReader(db), postgres.NewListener(db, config.PostgresListenURL)
+	if err := p.openRooms(); err != nil {
+		return err
+	}
 	p.keys = &callbacks.KeyWatch{DB: db, Keys: config.KeyRing, Seals: o.Roles&API != 0}
 	if err := p.keys.Check(ctx); err != nil {
 		return fmt.Errorf("check the encryption keys: %w", err)

@@ -25,6 +25,7 @@ const lastWrites = 5 * time.Second
 
 type workerRole struct {
 	*process
+	name    string
 	control *postgres.DB
 	lease   *jobs.Lease
 	log     *tasks.Log
@@ -43,8 +44,8 @@ func (p *process) newWorker(ctx context.Context) (*workerRole, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname()
-	name := fmt.Sprintf("%.60s-%d-%.6s", host, os.Getpid(), rand.Text())
-	if w.lease, err = jobs.NewLease(ctx, w.control, name, p.catalog.IDs(), config.Lease, p.keys.Fault); err != nil {
+	w.name = fmt.Sprintf("%.60s-%d-%.6s", host, os.Getpid(), rand.Text())
+	if w.lease, err = jobs.NewLease(ctx, w.control, w.name, p.catalog.IDs(), config.Lease, p.keys.Fault); err != nil {
 		return nil, err
 	}
 	w.sender = callbacks.NewSender(callbacks.SenderOptions{
@@ -53,17 +54,22 @@ func (p *process) newWorker(ctx context.Context) (*workerRole, error) {
 	})
 	w.log = tasks.NewLog(p.db, p.reader, config.Limits, config.Lease, w.sender)
 	w.runner = actions.NewRunner(p.catalog, w.log, w.lease, p.listener, config.Limits, config.RunConcurrency)
-	w.river, err = jobs.NewRiver(w.control, name, jobs.Handlers{
-		Skills: p.catalog.IDs(), Runs: w.runner.Dispatcher(), Deliveries: w.sender.Dispatcher(), Cancel: w.runner.Cancel, Ping: w.sender.Ping,
-		Retention: &jobs.Retention{DB: p.db, Keep: config.Retention},
+	return w, w.startRiver(ctx)
+}
+
+func (w *workerRole) startRiver(ctx context.Context) error {
+	client, err := jobs.NewRiver(w.control, w.name, jobs.Handlers{
+		Skills: w.catalog.IDs(), Runs: w.runner.Dispatcher(), Deliveries: w.sender.Dispatcher(), Cancel: w.runner.Cancel, Ping: w.sender.Ping,
+		Retention: &jobs.Retention{DB: w.db, Keep: w.config.Retention},
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := w.river.Start(context.WithoutCancel(ctx)); err != nil {
-		return nil, fmt.Errorf("start River: %w", err)
+	if err := client.Start(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("start River: %w", err)
 	}
-	return w, nil
+	w.river = client
+	return nil
 }
 
 func (w *workerRole) run(ctx context.Context) error {
@@ -71,12 +77,16 @@ func (w *workerRole) run(ctx context.Context) error {
 	defer background(ctx, w.lease.Run)() // the lease outlasts all that is done under it
 	stopSender := background(ctx, w.sender.Run)
 	stopExpiry := background(ctx, func(ctx context.Context) { jobs.Every(ctx, jobs.SweepPeriod, "timeouts", w.log.Expire) })
+	stopRooms := background(ctx, w.tendRooms)
 	abort, drained := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(drained)
 		w.runner.Run(ctx, abort)
 	}()
 
+	if w.partial {
+		w.adoptUpstream(ctx)
+	}
 	<-ctx.Done()
 	patience, cancel := until(ctx, cmp.Or(w.config.DrainTimeout, w.catalog.LongestTimeout()), w.abort)
 	defer cancel()
@@ -88,6 +98,7 @@ func (w *workerRole) run(ctx context.Context) error {
 		slog.Warn("River did not stop in time", "error", err)
 	}
 	stopExpiry()
+	stopRooms()
 	stopSender()
 
 	select {

@@ -19,6 +19,7 @@ type Access struct {
 	OIDCIssuer            string   `name:"oidc-issuer" placeholder:"URL" help:"Accept bearer tokens of this OIDC issuer."`
 	OIDCAudience          string   `name:"oidc-audience" placeholder:"NAME" help:"The audience that those tokens must name."`
 	OpenRegistration      bool     `name:"open-registration" negatable:"" help:"Let anyone register an identity with an Ed25519 key. On in dev."`
+	Rooms                 bool     `name:"rooms" negatable:"" help:"Offer the room skills and their page. Give it to apis and workers alike. On in dev."`
 	RegistrationRate      int      `name:"registration-rate" default:"120" help:"Most requests a minute to the identity routes, per client address and api."`
 	TrustedProxies        []string `name:"trusted-proxy" placeholder:"CIDR" help:"A proxy whose X-Forwarded-For gives the client's address. Repeatable."`
 	RequestRate           int      `name:"request-rate" default:"20000" help:"Most requests a second, per principal and api."`
@@ -26,6 +27,7 @@ type Access struct {
 
 func (a *Access) resolve(config *Config) (err error) {
 	config.OpenRegistration, config.RegistrationRate, config.RequestRate = a.OpenRegistration, a.RegistrationRate, a.RequestRate
+	config.Rooms = a.Rooms
 	config.TrustedProxies, err = networks("--trusted-proxy", a.TrustedProxies)
 	return errors.Join(err, a.resolveNative(config), a.resolveOIDC(config),
 		atLeast("--registration-rate", a.RegistrationRate, 1), atLeast("--request-rate", a.RequestRate, 1))

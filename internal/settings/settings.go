@@ -52,7 +52,7 @@ type Config struct {
 	}
 
 	OIDCIssuer, OIDCAudience      string
-	OpenRegistration              bool
+	OpenRegistration, Rooms       bool
 	RegistrationRate, RequestRate int
 	TrustedProxies                []netip.Prefix
 
