@@ -19,7 +19,7 @@ var (
 	credentialColumns = strings.NewReplacer("{credential}", postgres.Named(credentialQueries, "credential"))
 	issueSQL          = credentialColumns.Replace(postgres.Named(credentialQueries, "issue"))
 	listSQL           = credentialColumns.Replace(postgres.Named(credentialQueries, "list"))
-	revokeSQL         = postgres.Named(credentialQueries, "revoke")
+	revokeSQL         = credentialColumns.Replace(postgres.Named(credentialQueries, "revoke"))
 	revokeOfSQL       = postgres.Named(credentialQueries, "revokeOf")
 	findSQL           = postgres.Named(credentialQueries, "find")
 	revokedSinceSQL   = postgres.Named(credentialQueries, "revokedSince")
@@ -70,11 +70,11 @@ func List(ctx context.Context, db *postgres.DB, principal string, ended bool) ([
 	return postgres.Rows[Credential](ctx, db, listSQL, principal, ended)
 }
 
-// Revoke ends a credential on every replica within a few seconds.
-func Revoke(ctx context.Context, db *postgres.DB, id string) error {
-	rows, err := db.Exec(ctx, revokeSQL, id)
-	if err == nil && rows == 0 {
-		return errNoCredential
+// Revoke ends a credential on every replica within a few seconds. A repeat changes nothing.
+func Revoke(ctx context.Context, db *postgres.DB, id string) (Credential, error) {
+	revoked, err := postgres.Rows[Credential](ctx, db, revokeSQL, id)
+	if err != nil || len(revoked) == 0 {
+		return Credential{}, cmp.Or[error](err, errNoCredential)
 	}
-	return err
+	return revoked[0], nil
 }

@@ -12,10 +12,11 @@ WHERE $1 IN ('', principal) AND ($2 OR revoked_at IS NULL AND coalesce(expires_a
 ORDER BY created_at
 
 -- name: revoke
-UPDATE credentials SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1
+UPDATE credentials SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1 RETURNING {credential}
 
 -- name: revokeOf
-UPDATE credentials SET revoked_at = coalesce(revoked_at, now()) WHERE principal = $1 AND $2 IN ('', id)
+UPDATE credentials SET revoked_at = coalesce(revoked_at, now())
+WHERE principal = $1 AND (id = $2 OR $2 = '' AND revoked_at IS NULL)
 
 -- name: find
 SELECT hash, principal, scopes, expires_at - now() FROM credentials WHERE hash = ANY ($1::bytea[]) AND revoked_at IS NULL

@@ -53,7 +53,8 @@ func (i *Issuer) verifier() *oidc.IDTokenVerifier {
 	current := i.loaded.Load()
 	if time.Now().After(current.until) {
 		loading := i.loading.DoChan("", func() (any, error) { i.load(); return nil, nil })
-		if current.verifier == nil {
+		// After a long quiet the keys may be of any age, so wait for fresh ones.
+		if current.verifier == nil || time.Since(current.until) > keysLast {
 			<-loading
 			current = i.loaded.Load()
 		}
@@ -78,6 +79,9 @@ func (i *Issuer) verify(ctx context.Context, bearer string) (Caller, error) {
 		return Caller{}, errIssuer
 	}
 	token, err := verifier.Verify(ctx, bearer)
+	if err != nil {
+		slog.DebugContext(ctx, "refused an OIDC token", "error", err)
+	}
 	_, expired := errors.AsType[*oidc.TokenExpiredError](err)
 	switch {
 	case expired:

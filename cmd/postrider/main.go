@@ -11,8 +11,11 @@ import (
 )
 
 type commands struct {
-	Dev   devCommand   `cmd:"" help:"Try Postrider with no set-up: start everything and watch signed callbacks arrive."`
-	Serve serveCommand `cmd:"" help:"Run the api and a worker in one process."`
+	Dev    devCommand    `cmd:"" help:"Try Postrider with no set-up: start everything and watch signed callbacks arrive."`
+	Serve  serveCommand  `cmd:"" help:"Run the api and a worker in one process."`
+	Keys   keysCommand   `cmd:"" help:"Make keys, and move stored secrets to a new one."`
+	Tokens tokensCommand `cmd:"" help:"Make, list and revoke the tokens of callers."`
+	Listen listenCommand `cmd:"" help:"Receive callbacks while you develop: verify each one and print it."`
 }
 
 // main gives each Run the context that the first signal ends, and the channel that the second closes.
