@@ -23,6 +23,11 @@ const (
 	turn = time.Second
 	// lastCall is how long a stopping worker waits for requests under way.
 	lastCall = time.Second
+	// Requests that hang time out together, and each successor needs a TLS
+	// handshake. Their senders come free at this rate, so that the burst does
+	// not take the processor from endpoints that answer.
+	timeoutsPerSecond = 200
+	afterTimeouts     = "timeouts" // no endpoint has this id
 
 	causeUnopened = "not sent: its credentials cannot be opened"
 )
@@ -113,10 +118,24 @@ func (s *Sender) deliver(c *cursor) {
 		if s.draining.Load() || !c.paced && time.Since(began) > turn && s.dispatcher.Contended() {
 			next.keep = false
 		}
-		if !s.commit(next) {
-			return
+		if s.commit(next) {
+			continue
 		}
+		if next.result.Failure == destination.Timeout {
+			s.waitForTurn(afterTimeouts, timeoutsPerSecond)
+		}
+		return
 	}
+}
+
+// waitForTurn keeps its callers for one id to a rate, and reports whether it had to wait.
+func (s *Sender) waitForTurn(id string, perSecond float64) bool {
+	wait := s.endpoints.pace(id, perSecond)
+	select {
+	case <-time.After(wait):
+	case <-s.requests.Done():
+	}
+	return wait > 0
 }
 
 // attempt tries the cursor's next event, and returns the step to commit.
@@ -124,16 +143,10 @@ func (s *Sender) attempt(c *cursor) *step {
 	if c.blocked {
 		return &step{cursor: c, park: true}
 	}
-	if s.rate > 0 && !c.paced {
-		if wait := s.endpoints.pace(c.lane.Name, s.rate/float64(s.lease.Workers())); wait > 0 {
-			select {
-			case <-time.After(wait):
-			case <-s.requests.Done():
-			}
-			// A commit first, in case the config was deleted meanwhile.
-			c.paced = true
-			return &step{cursor: c, keep: true}
-		}
+	if s.rate > 0 && !c.paced && s.waitForTurn(c.lane.Name, s.rate/float64(s.lease.Workers())) {
+		// A commit first, in case the config was deleted meanwhile.
+		c.paced = true
+		return &step{cursor: c, keep: true}
 	}
 	c.paced = false
 	seq, body, err := s.nextBody(s.requests, c)
