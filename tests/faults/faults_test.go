@@ -27,7 +27,7 @@ var (
 )
 
 const (
-	clients         = 192
+	mostClients     = 400
 	lease           = 2 * time.Second
 	callbackTimeout = 2 * time.Second
 	violationsShown = 12
@@ -46,7 +46,8 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 
 	var faultsOver atomic.Bool
 	var load sync.WaitGroup
-	for range clients {
+	// A long run needs enough clients to keep the cores busy while many wait out a fault.
+	for range min(mostClients, 100+*eventCount/400) {
 		load.Go(func() {
 			for r.waiting.Err() == nil && (!faultsOver.Load() || r.events.Load() < *eventCount) {
 				r.newErrand().perform()
@@ -129,7 +130,7 @@ func newRun(t *testing.T) (*run, []fault) {
 	t.Helper()
 	r := &run{t: t, postgres: rig.NewPostgres(t, "shared_buffers=256MB"), journal: rig.WriteFile(t, "")}
 	r.waiting, r.giveUp = context.WithCancel(t.Context())
-	r.streams = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
+	r.streams = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: mostClients}}
 	r.cluster = rig.NewOn(t, r.postgres.URL(), "--actions="+rig.WriteFile(t, skills),
 		fmt.Sprint("--lease=", lease), fmt.Sprint("--callback-timeout=", callbackTimeout))
 	r.cluster.Env = []string{"FAULTS_JOURNAL=" + r.journal}
