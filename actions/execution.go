@@ -9,9 +9,13 @@ import (
 	"runtime/debug"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/postrider/postrider/callbacks/destination"
 	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/jobs"
 	"github.com/postrider/postrider/tasks"
 	"github.com/postrider/postrider/wire"
@@ -59,8 +63,10 @@ func (e *execution) execute() {
 		err = e.term.Await(e.ctx)
 	}
 	if err == nil {
+		ctx, span := telemetry.Start(e.ctx, e.run.Trace, "run", trace.SpanKindConsumer)
+		defer e.record(ctx, span, began)
 		returned := make(chan error, 1)
-		go guard(returned, func() error { return e.skill.Action.Run(e.ctx, e.run) })
+		go guard(returned, func() error { return e.skill.Action.Run(ctx, e.run) })
 		defer time.AfterFunc(workingPause, e.run.writer.Start).Stop()
 		err = e.supervise(returned)
 	}
@@ -71,6 +77,18 @@ func (e *execution) execute() {
 	if e.ctx.Err() != nil {
 		e.tellAction(errors.Is(err, errTimedOut))
 	}
+}
+
+// record puts a run that has ended into the metrics, its trace and the log.
+func (e *execution) record(ctx context.Context, span telemetry.Span, began time.Time) {
+	outcome, took, failure := e.run.writer.Ending(), time.Since(began), ""
+	telemetry.Runs.WithLabelValues(e.skill.ID, outcome).Observe(took.Seconds())
+	if outcome == "failed" {
+		failure = outcome
+	}
+	span.End(failure, attribute.String("postrider.task", e.run.TaskID), attribute.String("postrider.skill", e.skill.ID),
+		attribute.Int("postrider.attempt", e.task.Attempt), attribute.String("postrider.outcome", outcome))
+	slog.DebugContext(ctx, "run", "task", e.run.TaskID, "skill", e.skill.ID, "outcome", outcome, "took", took)
 }
 
 // abandonSoon keeps an outage from holding up a drain for a run that another

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/wire"
 )
 
@@ -63,7 +64,8 @@ func codesOf(refusal *wire.Error) errorCodes {
 }
 
 // publicError returns what a caller may be told of err, and logs what it holds back.
-func publicError(ctx context.Context, err error, route, requestID string) *wire.Error {
+func publicError(ctx context.Context, err error, route string) (refusal *wire.Error) {
+	defer func() { telemetry.Refused.WithLabelValues(strings.ToLower(string(refusal.Reason))).Inc() }()
 	if refusal, ok := errors.AsType[*wire.Error](err); ok {
 		return refusal
 	}
@@ -71,10 +73,10 @@ func publicError(ctx context.Context, err error, route, requestID string) *wire.
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return wire.Errorf(wire.Unavailable, "the request was interrupted; try again")
 	case postgres.Unavailable(err):
-		slog.WarnContext(ctx, "the database is unavailable", "route", route, "request_id", requestID, "error", err)
+		slog.WarnContext(ctx, "the database is unavailable", "route", route, "error", err)
 		return wire.Errorf(wire.Unavailable, "the database is unavailable; try again")
 	default:
-		slog.ErrorContext(ctx, "request failed", "route", route, "request_id", requestID, "error", err)
+		slog.ErrorContext(ctx, "request failed", "route", route, "error", err)
 		return wire.Errorf(wire.Internal, "internal error")
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/postrider/postrider/identity"
+	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/wire"
 )
 
@@ -35,6 +36,7 @@ const (
 // exchange is one HTTP request and its reply.
 type exchange struct {
 	echo.Context
+	id     string
 	limits *wire.Limits
 	// caller is empty on a public route.
 	caller identity.Caller
@@ -188,24 +190,21 @@ func (x *exchange) setWriteDeadline(deadline time.Time) {
 	_ = http.NewResponseController(x.Response().Writer).SetWriteDeadline(deadline) // a dead connection fails the write
 }
 
-// requestID names this request in its reply and in the log. It is made on first
-// use, so a request that succeeds pays nothing for it.
-func (x *exchange) requestID() string {
-	header := x.Response().Header()
-	if header.Get(echo.HeaderXRequestID) == "" {
-		header.Set(echo.HeaderXRequestID, wire.NewID())
-	}
-	return header.Get(echo.HeaderXRequestID)
+// begin returns the exchange of a request, named by an id in its reply and in the log.
+func begin(c echo.Context, limits *wire.Limits) *exchange {
+	x := &exchange{Context: c, limits: limits, id: wire.NewID()}
+	c.Response().Header().Set(echo.HeaderXRequestID, x.id)
+	c.SetRequest(c.Request().WithContext(telemetry.WithRequestID(c.Request().Context(), x.id)))
+	return x
 }
 
 // refusal returns what this request's caller may be told of err.
 func (x *exchange) refusal(err error) *wire.Error {
-	return publicError(x.Request().Context(), err, x.Request().Method+" "+x.Path(), x.requestID())
+	return publicError(x.Request().Context(), err, x.Request().Method+" "+x.Path())
 }
 
 // refuseWith answers with body, and the headers that go with the refusal.
 func (x *exchange) refuseWith(refusal *wire.Error, status int, body any) error {
-	x.requestID()
 	header := x.Response().Header()
 	if refusal.Reason == wire.Unauthenticated {
 		header.Set(echo.HeaderWWWAuthenticate, "Bearer")
@@ -225,6 +224,6 @@ func refusePlainly(x *exchange, refusal *wire.Error) error {
 		refusal = wire.Invalid(field, "%s", strings.TrimPrefix(refusal.Message, refusal.Field+" "))
 	}
 	return x.refuseWith(refusal, codesOf(refusal).http, map[string]string{
-		"error": strings.ToLower(string(refusal.Reason)), "detail": refusal.Message, "request_id": x.requestID(),
+		"error": strings.ToLower(string(refusal.Reason)), "detail": refusal.Message, "request_id": x.id,
 	})
 }

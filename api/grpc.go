@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
+	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/tasks"
 	"github.com/postrider/postrider/wire"
 )
@@ -170,5 +171,5 @@ func within(patience time.Duration, transfer func() error) error {
 func (g *grpcCall) refuse(op *operation, err error) error {
 	requestID := wire.NewID()
 	g.SetTrailer(metadata.Pairs("x-request-id", requestID))
-	return statusOf(publicError(g.Context(), err, "gRPC "+op.name, requestID)).Err()
+	return statusOf(publicError(telemetry.WithRequestID(g.Context(), requestID), err, "gRPC "+op.name)).Err()
 }

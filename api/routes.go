@@ -113,7 +113,7 @@ func pickByVerb(c echo.Context, verbs map[string]*Route) *Route {
 
 // serve is all that stands between the router and a handler.
 func (s *Server) serve(route *Route, c echo.Context) error {
-	x := &exchange{Context: c, limits: &s.options.Limits}
+	x := begin(c, &s.options.Limits)
 	err := recovering(func() error {
 		if !route.Public && !route.OwnCredential {
 			var err error
@@ -139,7 +139,7 @@ func refuseUnrouted(err error, c echo.Context) {
 	if c.Response().Committed {
 		return
 	}
-	x, refuse := &exchange{Context: c}, refusePlainly
+	x, refuse := begin(c, nil), refusePlainly
 	refusal := wire.Errorf(wire.NotFound, "there is no such route; GET / lists where to start")
 	if strings.HasPrefix(c.Request().URL.Path, a2aPath+"/") {
 		refusal.Reason, refuse = wire.MethodNotFound, refuseREST

@@ -1,6 +1,7 @@
 package callbacks
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -62,15 +63,16 @@ func (s *Sender) trip(c *cursor, t *trip, result destination.Result) error {
 	if err != nil {
 		return err
 	}
-	cause := result.Cause
-	if cause == "" {
-		cause = fmt.Sprint("HTTP ", result.Status)
-	}
+	cause := causeOf(result)
 	if !c.covered && t.first {
 		slog.Warn("an endpoint is down", "endpoint", c.lane.Name, "origin", origin, "one_url", t.url != "", "cause", cause)
 	}
 	_, err = s.db.Exec(s.commits, tripSQL, c.lane.Name, t.url, c.lane.Principal, origin, t.parksNew, t.downFor, result.RetryAfter, cause, maxProbeWait)
 	return err
+}
+
+func causeOf(failed destination.Result) string {
+	return cmp.Or(failed.Cause, fmt.Sprint("HTTP ", failed.Status))
 }
 
 // tendBreakers sends the probes that are due, and frees what closed breakers parked.

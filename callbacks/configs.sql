@@ -4,8 +4,8 @@
 SELECT FROM tasks WHERE key = $1 FOR UPDATE
 
 -- name: create
-INSERT INTO push_configs (task, id, principal, endpoint, prefix, url, sealed, v03, acked, head, snapshot_seq, due_at)
-SELECT key, $2, principal, $3, $4, $5, $6, $7, last_seq - 1, last_seq, last_seq, now()
+INSERT INTO push_configs (task, id, principal, endpoint, prefix, url, sealed, v03, acked, head, snapshot_seq, due_at, trace)
+SELECT key, $2, principal, $3, $4, $5, $6, $7, last_seq - 1, last_seq, last_seq, now(), trace
 FROM tasks
 WHERE key = $1 AND (SELECT count(*) FROM push_configs WHERE task = $1) < $8
 ON CONFLICT DO NOTHING

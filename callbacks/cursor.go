@@ -68,6 +68,7 @@ type cursor struct {
 	hold
 	lane        jobs.Lane
 	prefix, url string
+	trace       string
 	sealed      []byte
 	v03         bool
 	acked, head int
@@ -97,7 +98,7 @@ func scanClaimed(row pgx.CollectableRow) (claimed, error) {
 	c := &cursor{state: Active}
 	result := claimed{cursor: c}
 	var blocked *bool
-	err := row.Scan(&result.tag, &result.due, &c.Task, &c.ID, &c.lane.Principal, &c.lane.Name, &c.prefix, &c.url,
+	err := row.Scan(&result.tag, &result.due, &c.Task, &c.ID, &c.lane.Principal, &c.lane.Name, &c.prefix, &c.url, &c.trace,
 		&c.sealed, &c.v03, &c.Fence, &c.acked, &c.head, &c.snapshotSeq, &c.omittedSeq, &c.attempts, &c.failingFor, &blocked)
 	c.covered, c.blocked = blocked != nil, blocked != nil && *blocked
 	return result, err

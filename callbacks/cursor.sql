@@ -57,7 +57,7 @@ WHERE handed_seq = head OR due_at <= now()
 (c.holder IS NULL AND c.state = 'active' AND c.attempts = 0 AND c.breaker IS NULL)
 
 -- name: cursor
-c.task, c.id, c.principal, c.endpoint, c.prefix, c.url, c.sealed, c.v03, c.fence, c.acked, c.head,
+c.task, c.id, c.principal, c.endpoint, c.prefix, c.url, c.trace, c.sealed, c.v03, c.fence, c.acked, c.head,
 c.snapshot_seq, c.omitted_seq, c.attempts, coalesce(now() - c.failing_since, '0'),
 (SELECT bool_or(b.paused OR NOT c.probe AND (b.parks_new OR c.attempts > 0))
  FROM breakers b WHERE b.endpoint = c.endpoint AND md5(b.url) IN (md5(''), md5(c.url)))

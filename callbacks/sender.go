@@ -10,11 +10,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/postrider/postrider/callbacks/destination"
 	"github.com/postrider/postrider/crypto"
 	"github.com/postrider/postrider/internal/batch"
 	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/jobs"
 )
 
@@ -172,12 +175,16 @@ func (s *Sender) attempt(c *cursor) *step {
 	if !c.term.Valid() {
 		return &step{cursor: c}
 	}
+	ctx, span := telemetry.Start(s.requests, c.trace, "callback", trace.SpanKindClient)
+	telemetry.Inject(ctx, header)
 	result := s.client.Post(s.requests, c.url, header, body, opened.token, opened.credentials)
 	if result.Status == 0 && s.requests.Err() != nil {
 		return &step{cursor: c} // cut short by us: no fault of the receiver
 	}
 	s.learn(c, result)
-	return s.judge(c, seq, result)
+	next := s.judge(c, seq, result)
+	record(ctx, span, next)
+	return next
 }
 
 // judge applies the table of receivers' answers to the cursor.

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/wire"
 )
 
@@ -89,7 +90,7 @@ func (l *Lease) Workers() int { return max(1, int(l.peers.Load())) }
 // Drain stops this worker from counting as available. Its lease goes on.
 func (l *Lease) Drain(ctx context.Context) {
 	l.draining.Store(true)
-	_, _ = l.db.Exec(ctx, renewSQL, l.Term().ID, true, l.fault()) // or else the next heartbeat says it
+	_, _ = l.beat(ctx, l.Term()) // or else the next heartbeat says it
 }
 
 // Run keeps the lease until ctx ends, and then gives up all that it holds.
@@ -132,9 +133,13 @@ func (l *Lease) begin(ctx context.Context) error {
 	return nil
 }
 
+func (l *Lease) beat(ctx context.Context, term *Term) (renewed int64, err error) {
+	return l.db.Exec(ctx, renewSQL, term.ID, l.draining.Load(), l.fault(), telemetry.Delivered.Load(), telemetry.Failed.Load())
+}
+
 func (l *Lease) renew(ctx context.Context) error {
 	term, until := l.Term(), time.Now().Add(l.length)
-	renewed, err := l.db.Exec(ctx, renewSQL, term.ID, l.draining.Load(), l.fault())
+	renewed, err := l.beat(ctx, term)
 	if err != nil {
 		return err
 	}

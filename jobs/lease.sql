@@ -4,7 +4,7 @@ INSERT INTO workers (id, process, skills, fault) VALUES ($1, $2, $3, $4) ON CONF
 -- name: renew
 -- A lease that ran out is still the holder's until someone deletes its row, so
 -- an outage of the database costs no run.
-UPDATE workers SET seen_at = now(), draining = $2, fault = $3 WHERE id = $1
+UPDATE workers SET seen_at = now(), draining = $2, fault = $3, delivered = $4, failed = $5 WHERE id = $1
 
 -- name: resign
 DELETE FROM workers WHERE id = $1

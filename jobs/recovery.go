@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/internal/telemetry"
 )
 
 var (
@@ -41,6 +42,8 @@ func (l *Lease) recover(ctx context.Context, reap bool) error {
 	}
 	cursors, err := l.db.Exec(ctx, freeCursorsSQL, vanished)
 	if runs+cursors > 0 {
+		telemetry.Takeovers.WithLabelValues("run").Add(float64(runs))
+		telemetry.Takeovers.WithLabelValues("cursor").Add(float64(cursors))
 		slog.Warn("took over from a worker that is gone", "runs", runs, "cursors", cursors)
 	}
 	return err

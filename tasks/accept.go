@@ -26,6 +26,7 @@ var (
 type newTask struct {
 	write
 	config callbacks.Registration
+	trace  string
 }
 
 // acceptAll stores tasks, their first events, their inline configs and their
@@ -69,6 +70,7 @@ func (s *Service) acceptAll(ctx context.Context, tasks []*newTask, created []boo
 			postgres.Column(tasks, func(t *newTask) string { return t.config.URL }),
 			postgres.Column(tasks, func(t *newTask) []byte { return t.config.Sealed }),
 			postgres.Column(tasks, func(t *newTask) bool { return t.config.V03 }),
+			postgres.Column(tasks, func(t *newTask) string { return t.trace }),
 		), &keys, pgx.RowTo[[16]byte])
 		jobs.EnqueueRuns(b, runs)
 		jobs.EnqueueDeliveries(b, deliveries...)

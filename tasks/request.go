@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/wire"
 )
 
@@ -18,6 +19,8 @@ type Request struct {
 	Headers http.Header `json:"headers,omitempty"`
 	// BaseURL is that of the api that took the message.
 	BaseURL string `json:"baseUrl,omitzero"`
+	// Trace is the traceparent of the send, if it was traced.
+	Trace string `json:"trace,omitzero"`
 }
 
 type headersKey struct{}
@@ -26,6 +29,7 @@ var serviceParameters = []string{"A2a-Extensions", "Accept-Language"}
 
 // WithHeaders passes a send's service parameters on to its action.
 func WithHeaders(ctx context.Context, header http.Header) context.Context {
+	ctx = telemetry.Extract(ctx, header)
 	kept := http.Header{}
 	for _, name := range serviceParameters {
 		for _, value := range header[name] {
@@ -42,8 +46,8 @@ func WithHeaders(ctx context.Context, header http.Header) context.Context {
 
 func encodeRequest(ctx context.Context, req *wire.SendRequest, baseURL string) ([]byte, error) {
 	headers, _ := ctx.Value(headersKey{}).(http.Header)
-	request := Request{Metadata: req.Metadata, AcceptedOutputModes: req.Configuration.AcceptedOutputModes, Headers: headers, BaseURL: baseURL}
-	if request.Metadata == nil && request.AcceptedOutputModes == nil && headers == nil && baseURL == "" {
+	request := Request{Metadata: req.Metadata, AcceptedOutputModes: req.Configuration.AcceptedOutputModes, Headers: headers, BaseURL: baseURL, Trace: telemetry.Parent(ctx)}
+	if request.Metadata == nil && request.AcceptedOutputModes == nil && headers == nil && baseURL == "" && request.Trace == "" {
 		return nil, nil
 	}
 	return wire.Encode(request)

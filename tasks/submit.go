@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgtype"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/postrider/postrider/callbacks"
 	"github.com/postrider/postrider/identity"
 	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/wire"
 )
 
@@ -38,7 +42,9 @@ func (s *Service) submit(ctx context.Context, caller identity.Caller, req *wire.
 		return receipt{}, s.limits.CheckSend(req)
 	}
 	once := wire.DeriveKey("message", caller.Principal, req.Message.MessageID)
+	ctx, span := telemetry.Start(ctx, "", "send", trace.SpanKindServer)
 	stored, err := s.store(ctx, caller, req, once, watched)
+	record(ctx, span, stored.head, err)
 	if _, refused := errors.AsType[*wire.Error](err); !refused {
 		return stored, err
 	}
@@ -50,6 +56,17 @@ func (s *Service) submit(ctx context.Context, caller identity.Caller, req *wire.
 	}
 	head, err := s.log.Head(ctx, earlier.Task)
 	return receipt{head: head, seq: earlier.Seq}, err
+}
+
+// record puts a send into the metrics, its trace and the log.
+func record(ctx context.Context, span telemetry.Span, head *Head, err error) {
+	if err != nil {
+		span.End("not stored")
+		return
+	}
+	telemetry.Accepted.WithLabelValues(head.Skill).Inc()
+	span.End("", attribute.Stringer("postrider.task", head.Key), attribute.String("postrider.skill", head.Skill))
+	slog.DebugContext(ctx, "accepted", "task", head.Key, "principal", head.Principal, "skill", head.Skill)
 }
 
 func (s *Service) store(ctx context.Context, caller identity.Caller, req *wire.SendRequest, once uuid.UUID, watched bool) (receipt, error) {
@@ -90,7 +107,7 @@ func (s *Service) create(ctx context.Context, caller identity.Caller, req *wire.
 	if err != nil {
 		return receipt{}, err
 	}
-	task := &newTask{write: write{head: head}}
+	task := &newTask{write: write{head: head}, trace: telemetry.Parent(ctx)}
 	config, err := s.beginTurn(ctx, &task.write, req, once, admitted, wire.Event{Task: &wire.Task{
 		Status: wire.Status{State: wire.Submitted}, History: []wire.Message{*req.Message}, Metadata: wire.Metadata{"aip": aip},
 	}})

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -59,6 +60,7 @@ type Writer struct {
 	earlier      []eventlog.Event
 	flushing     bool
 	over         bool
+	ending       string
 	err          error
 }
 
@@ -129,7 +131,9 @@ func (w *Writer) merge(change *write, output Output) {
 	}
 	w.nextBytes += size
 	w.length, w.size = w.length+len(change.events), w.size+size
-	w.over = change.phase != ""
+	if w.over = change.phase != ""; w.over {
+		w.ending = cmp.Or(change.state.Short(), string(change.phase))
+	}
 }
 
 // Over reports whether a change that ends the run was written.
@@ -137,6 +141,17 @@ func (w *Writer) Over() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.over
+}
+
+// Ending names how the run ended: a state, queued or detached; or else ousted,
+// if its end was not its own.
+func (w *Writer) Ending() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.over || w.err != nil {
+		return "ousted"
+	}
+	return w.ending
 }
 
 // Start begins to commit what was written for later.

@@ -3,6 +3,7 @@ package wire
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -29,6 +30,11 @@ var States = []State{Submitted, Working, Completed, Failed, Canceled, InputRequi
 
 // Number is the state's protobuf number, or 0 if it is no state.
 func (s State) Number() int16 { return int16(slices.Index(States, s) + 1) }
+
+// Short is the state as people write it, such as input-required.
+func (s State) Short() string {
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(string(s), "TASK_STATE_"), "_", "-"))
+}
 
 // StateOf is the inverse of Number.
 func StateOf(number int16) State {

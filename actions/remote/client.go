@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/postrider/postrider/actions"
+	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/wire"
 )
 
@@ -64,6 +65,7 @@ func (c *Client) do(ctx context.Context, who, method, url string, header http.He
 		return nil, &actions.Failure{Text: who + " has no usable URL"}
 	}
 	maps.Copy(request.Header, header)
+	telemetry.Inject(ctx, request.Header)
 	request.Host = header.Get("Host")
 	response, err := c.transport.RoundTrip(request)
 	switch {

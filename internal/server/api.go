@@ -70,14 +70,14 @@ func (p *process) newAPI(ctx context.Context) (*apiRole, error) {
 	return a, err
 }
 
-func (a *apiRole) ready(ctx context.Context) error {
+func (p *process) ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	switch fleet, err := jobs.Alive(ctx, a.db, a.config.Lease); {
+	switch fleet, err := jobs.Alive(ctx, p.db, p.config.Lease); {
 	case err != nil:
 		return errors.New("postgres does not answer")
-	case a.keys.Fault() != "":
-		return errors.New(a.keys.Fault())
+	case p.keys.Fault() != "":
+		return errors.New(p.keys.Fault())
 	case fleet.Ready == 0 && fleet.Fault != "":
 		return errors.New("no worker is ready: " + fleet.Fault)
 	case fleet.Ready == 0:

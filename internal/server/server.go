@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"runtime/debug"
 	"sync"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/internal/settings"
+	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/jobs"
 	"github.com/postrider/postrider/rooms"
 )
@@ -61,7 +61,16 @@ type process struct {
 // Run serves until ctx ends, and then drains.
 func Run(ctx context.Context, o Options) error {
 	config := *o.Config
-	setUpLogging(&config)
+	telemetry.StartLogging(config.LogLevel, config.LogJSON)
+	stopTracing, err := telemetry.StartTracing(ctx, Version())
+	if err != nil {
+		return err
+	}
+	defer func() {
+		last, cancel := until(ctx, lastWrites, o.Abort)
+		defer cancel()
+		_ = stopTracing(last) // its error handler logs what is lost
+	}()
 	catalog, partial, err := loadCatalog(ctx, &config, o)
 	if err != nil {
 		return err
@@ -109,6 +118,15 @@ func (p *process) serve(ctx context.Context, o Options) error {
 		roles = append(roles, worker.run)
 	}
 
+	if p.config.AdminBind != "" {
+		admin, err := p.newAdmin(ctx)
+		if err != nil {
+			return err
+		}
+		defer background(ctx, admin.run)()
+		addresses = append(addresses, "admin", "http://"+admin.socket.Addr().String())
+	}
+
 	defer background(ctx, p.listener.Run)()
 	group, ctx := errgroup.WithContext(ctx)
 	for _, role := range roles {
@@ -132,15 +150,6 @@ func background(ctx context.Context, work func(context.Context)) (stop func()) {
 		cancel()
 		running.Wait()
 	}
-}
-
-func setUpLogging(config *settings.Config) {
-	options := &slog.HandlerOptions{Level: config.LogLevel}
-	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
-	if config.LogJSON {
-		handler = slog.NewJSONHandler(os.Stderr, options)
-	}
-	slog.SetDefault(slog.New(handler))
 }
 
 // Version is the module's version as the Go toolchain recorded it.

@@ -39,6 +39,7 @@ type Config struct {
 	Bind            string
 	GRPCBind        string // "" means no gRPC.
 	PublicBaseURL   string // Without a trailing slash; "" means derive it from the listener.
+	AdminBind       string
 	ServiceID, Name string
 
 	PostgresURL            string // Exactly one of PostgresURL and StorageDir is set.

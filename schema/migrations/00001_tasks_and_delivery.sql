@@ -11,6 +11,8 @@ CREATE TABLE workers (
     process    text NOT NULL, -- the River client's id
     skills     text[] NOT NULL,
     fault      text NOT NULL, -- why it is not ready, or empty
+    delivered  bigint NOT NULL DEFAULT 0, -- its attempts so far
+    failed     bigint NOT NULL DEFAULT 0,
     draining   boolean NOT NULL DEFAULT false,
     started_at timestamptz NOT NULL DEFAULT now(),
     seen_at    timestamptz NOT NULL DEFAULT now()
@@ -40,6 +42,7 @@ CREATE TABLE tasks (
     id          text COLLATE "C" NOT NULL,
     context_id  text COLLATE "C" NOT NULL,
     skill       text COLLATE "C" NOT NULL,
+    trace       text NOT NULL DEFAULT '', -- the first send's traceparent
     checkpoint  bytea, -- the action's own note, such as an upstream task id
     report_hash bytea
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
@@ -59,6 +62,7 @@ CREATE INDEX tasks_expiring ON tasks (deadline) WHERE deadline IS NOT NULL;
 -- lookup and a row lock per insert; a task's rows are deleted together.
 CREATE TABLE events (
     task    uuid NOT NULL,
+    at      timestamptz NOT NULL DEFAULT now(),
     seq     integer NOT NULL,
     kind    smallint NOT NULL,
     state   smallint NOT NULL, -- 0 unless the event sets a status
@@ -97,6 +101,7 @@ CREATE TABLE push_configs (
     endpoint      text COLLATE "C" NOT NULL,
     prefix        text NOT NULL, -- of its webhook ids
     url           text NOT NULL,
+    trace         text NOT NULL DEFAULT '',
     sealed        bytea,         -- the token and credentials, if any
     PRIMARY KEY (task, id)
 ) WITH (fillfactor = 70, autovacuum_vacuum_scale_factor = 0.05);
