@@ -41,6 +41,9 @@ func (s *Skill) checkInput(ctx context.Context, principal string, req *wire.Send
 		return err
 	}
 	if s.InputSchema != nil {
+		if err := checkNumbers(input); err != nil {
+			return err
+		}
 		value, err := jsonschema.UnmarshalJSON(bytes.NewReader(input))
 		if err != nil {
 			return err
@@ -54,6 +57,26 @@ func (s *Skill) checkInput(ctx context.Context, principal string, req *wire.Send
 		return nil
 	}
 	return checker.Check(ctx, Proposal{Skill: s.ID, Principal: principal, Request: req, Input: input})
+}
+
+// checkNumbers refuses numbers on which the validator, which computes with exact
+// fractions, would panic or spend far more time than it takes to read them.
+func checkNumbers(input jsontext.Value) error {
+	const maxLength, maxExponentDigits = 1000, 3
+	for dec := jsontext.NewDecoder(bytes.NewBuffer(input)); ; {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return nil //nolint:nilerr // the end, since the input has been decoded before
+		}
+		if token.Kind() != '0' {
+			continue
+		}
+		_, exponent, _ := strings.Cut(strings.ToLower(token.String()), "e")
+		if len(token.String()) > maxLength || len(strings.TrimLeft(exponent, "+-0")) > maxExponentDigits {
+			return wire.Invalid(wire.FieldPath("/input"+dec.StackPointer()),
+				"is a number that no schema can check: it may have %d characters, and %d digits in its exponent", maxLength, maxExponentDigits)
+		}
+	}
 }
 
 // SchemaFault returns the path, under root, of the first value that a
