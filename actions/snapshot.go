@@ -1,10 +1,13 @@
 package actions
 
 import (
+	"bytes"
 	"context"
-	"maps"
-	"reflect"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/postrider/postrider/tasks"
 	"github.com/postrider/postrider/wire"
 )
 
@@ -28,11 +31,7 @@ func (r *Run) Changes(ctx context.Context, theirs *wire.Task) ([]wire.Event, err
 			changes = append(changes, wire.Event{ArtifactUpdate: update})
 		}
 	}
-	metadata := maps.Clone(theirs.Metadata)
-	delete(metadata, "aip")
-	if len(metadata) == 0 {
-		metadata = nil
-	}
+	metadata := tasks.WithoutOwnKeys(theirs.Metadata)
 	if status := (wire.Event{StatusUpdate: &wire.StatusUpdate{Status: theirs.Status, Metadata: metadata}}); !justWorking(status) {
 		changes = append(changes, status)
 	}
@@ -52,10 +51,16 @@ func difference(ours, theirs wire.Artifact) *wire.ArtifactUpdate {
 	start, have := theirs, min(len(ours.Parts), len(theirs.Parts))
 	start.Parts = theirs.Parts[:have]
 	switch {
-	case have == 0 || !reflect.DeepEqual(start, ours):
+	case have == 0 || !bytes.Equal(comparableForm(start), comparableForm(ours)):
 		return &wire.ArtifactUpdate{Artifact: theirs}
 	case have == len(theirs.Parts):
 		return nil
 	}
 	return &wire.ArtifactUpdate{Artifact: wire.Artifact{ArtifactID: theirs.ArtifactID, Parts: theirs.Parts[have:]}, Append: true}
+}
+
+// comparableForm does not depend on an agent's spaces, escapes or order of keys.
+func comparableForm(artifact wire.Artifact) []byte {
+	encoded, _ := json.Marshal(artifact, json.Deterministic(true), jsontext.ReorderRawObjects(true)) // it was decoded from JSON
+	return encoded
 }
