@@ -84,6 +84,7 @@ func (o *output) Flush() error {
 	var err error
 	if held := o.release(); held != nil {
 		err = o.write(tasks.Output{Events: held})
+		o.held = err != nil // so that later output meets the same refusal
 	}
 	o.mu.Unlock()
 	return errors.Join(err, o.writer.Flush())
