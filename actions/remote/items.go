@@ -21,6 +21,7 @@ func (c *Client) items(who, mediaType string, body io.Reader) iter.Seq2[[]byte, 
 	return func(yield func([]byte, error) bool) {
 		lines := bufio.NewScanner(body)
 		lines.Buffer(nil, c.limits.RequestBytes)
+		lines.Split(scanLinesOnce())
 		var item []byte
 		for lines.Scan() {
 			line := bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff"))
@@ -51,5 +52,19 @@ func (c *Client) items(who, mediaType string, body io.Reader) iter.Seq2[[]byte, 
 		case len(bytes.TrimSpace(item)) > 0:
 			yield(item, nil)
 		}
+	}
+}
+
+// scanLinesOnce is bufio.ScanLines without its new search of the whole line at
+// each read, which is quadratic in the line's length.
+func scanLinesOnce() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
 	}
 }
