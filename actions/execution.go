@@ -74,9 +74,7 @@ func (e *execution) execute() {
 	if !errors.Is(err, jobs.ErrFenced) {
 		e.conclude(err, time.Since(began))
 	}
-	if e.ctx.Err() != nil {
-		e.tellAction(errors.Is(err, errTimedOut))
-	}
+	e.tellAction(err)
 }
 
 // record puts a run that has ended into the metrics, its trace and the log.
@@ -260,26 +258,39 @@ func (e *execution) failUnwritten(cause error) {
 	}
 }
 
-// tellAction passes on that a stopped run's task timed out or was canceled.
-func (e *execution) tellAction(timedOut bool) {
+// tellAction passes on that the task has ended, if its action may still be at
+// work elsewhere. What cannot be told now is left to a job, which River retries.
+func (e *execution) tellAction(cause error) {
 	canceler, wantsToKnow := e.skill.Action.(Canceler)
-	if !wantsToKnow || e.run == nil {
+	_, resumes := e.skill.Action.(Resumer)
+	_, failed := errors.AsType[*Failure](cause)
+	// Once our task has failed, nobody reads what the one behind it goes on to do.
+	gaveUp := errors.Is(cause, errTimedOut) || resumes && failed
+	if !wantsToKnow || !gaveUp && e.ctx.Err() == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	if !timedOut {
-		if head, err := e.runner.log.Head(ctx, e.task.Key); err != nil || head.State != wire.Canceled || head.Fence != e.task.Fence+1 {
+	head, err := e.runner.log.Head(ctx, e.task.Key)
+	if err == nil && (head.Fence != e.task.Fence+1 || head.State != wire.Canceled && (!gaveUp || head.State != wire.Failed)) {
+		return
+	}
+	if err == nil && e.run != nil {
+		told := make(chan error, 1)
+		go guard(told, func() error { return canceler.Cancel(ctx, e.run) })
+		select {
+		case err = <-told:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		if err == nil {
 			return
 		}
 	}
-	told := make(chan error, 1)
-	go guard(told, func() error { return canceler.Cancel(ctx, e.run) })
-	select {
-	case err := <-told:
-		if err != nil {
-			slog.Warn("could not tell an action that its task has ended", "task", e.task.Key, "error", err)
-		}
-	case <-ctx.Done():
+	if head != nil {
+		err = e.runner.log.TellLater(context.Background(), head)
+	}
+	if err != nil {
+		slog.Warn("could not tell an action that its task has ended", "task", e.task.Key, "error", err)
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider/postrider/internal/batch"
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/jobs"
 	"github.com/postrider/postrider/wire"
 )
 
@@ -22,6 +24,13 @@ func (l *Log) end(ctx context.Context, head *Head, status wire.Event) (ended boo
 	}
 	length, err := l.append(ctx, w)
 	return length > 0, err
+}
+
+// TellLater queues a job that tells the action of an ended task so.
+func (l *Log) TellLater(ctx context.Context, head *Head) error {
+	return l.db.Pipeline(ctx, func(b *pgx.Batch) {
+		jobs.EnqueueCancellation(b, head.Skill, jobs.Cancellation{Task: head.Key, Fence: head.Fence}, 0)
+	})
 }
 
 // Expire ends the tasks that have been detached or waiting for too long.

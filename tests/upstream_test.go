@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -207,6 +208,24 @@ func TestUpstreamIsCanceledBeforeItHasNamedItsTask(t *testing.T) {
 	task.wantEnd(rig.Canceled, "", "")
 	close(s.agent.gate("answer"))
 	s.agent.awaitCancel(t, "wait:never")
+}
+
+func TestUpstreamIsAskedAgainWhenItsCancelFails(t *testing.T) {
+	t.Parallel()
+	s := newUpstreamStage(t, upstreamKinds["streaming"])
+	task := s.start("steps", "a wait:never")
+	task.await("artifact")
+	var refused atomic.Bool
+	s.agent.setIntercept(func(w http.ResponseWriter, _ *http.Request, body string) bool {
+		if !strings.Contains(body, "CancelTask") || refused.Swap(true) {
+			return false
+		}
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return true
+	})
+	s.api.Cancel(task.id).Result()
+	s.agent.awaitCancel(t, "a wait:never")
+	wantEqual(t, "a cancel was refused", refused.Load(), true)
 }
 
 func TestUpstreamKeepsPrincipalsApartAndGetsNoSecret(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"net/http"
 	"sync"
@@ -19,8 +18,7 @@ import (
 
 const (
 	agent = "the agent"
-	// partingTime bounds what a stopped or failed run still does for the sake of
-	// canceling the agent's task.
+	// partingTime bounds how long a stopped run waits for the id of the agent's task.
 	partingTime = 3 * time.Second
 )
 
@@ -83,14 +81,6 @@ func (a *A2A) Run(ctx context.Context, run *actions.Run) error {
 	}
 	if r.delivered() && !r.over() && (err == nil || interrupts(err)) {
 		err = r.follow(ctx)
-	}
-	if _, failed := errors.AsType[*actions.Failure](err); failed && !mayPass(err) && ctx.Err() == nil {
-		// Our task is about to fail, so nobody will read what the agent's goes on to do.
-		ctx, cancel := context.WithTimeout(ctx, partingTime)
-		defer cancel()
-		if err := a.Cancel(ctx, run); err != nil {
-			slog.Warn("could not cancel an agent's task", "task", run.TaskID, "error", err)
-		}
 	}
 	return err
 }
