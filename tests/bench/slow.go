@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/postrider/postrider/tests/rig"
+	"github.com/postrider/postrider/wire"
 )
 
 const serviceSkill = "service"
@@ -57,9 +58,8 @@ func measureSlow(r *run) {
 
 	close(release)
 	rig.Eventually(s, "the slow tasks have ended", func() bool { return s.cluster.Count("tasks WHERE phase <> 'done'") == 0 })
-	completed, _ := s.timeCall(c, "ListTasks", rig.Object{"status": rig.Completed, "pageSize": 1})
-	if all := s.cluster.Count("tasks"); int(completed.Get("totalSize").Int()) != all {
-		s.Fatalf("%s of %d tasks completed", completed.Get("totalSize"), all)
+	if failed := s.cluster.Count("tasks WHERE state <> $1", wire.Completed.Number()); failed > 0 {
+		s.Fatalf("%d tasks did not complete", failed)
 	}
 	timeEchoes("without")
 	r.compare("echo p50, without and with", times["without"], times["with"])
