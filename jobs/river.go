@@ -19,8 +19,13 @@ import (
 func OpenControl(ctx context.Context, url string) (*postgres.DB, error) {
 	return postgres.Open(ctx, url, 3, func(config *pgxpool.Config) {
 		// River's table is tiny when its plans are made, and not under load.
-		config.ConnConfig.RuntimeParams["enable_seqscan"] = "off"
-		config.ConnConfig.RuntimeParams["jit"] = "off"
+		// PgBouncer would refuse these as startup parameters.
+		config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+			ctx, cancel := context.WithTimeout(ctx, postgres.Timeout)
+			defer cancel()
+			_, err := conn.Exec(ctx, "SET enable_seqscan = off; SET jit = off")
+			return err
+		}
 	})
 }
 
