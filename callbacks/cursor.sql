@@ -1,12 +1,14 @@
 -- name: claim
 -- A cursor with a due time has no holder. The lock closes the race between two
 -- workers' claims, and the new fence refuses whatever an earlier holder writes.
+-- Cursors sealed with a key that this worker lacks ($5) are left to the others.
 WITH due AS MATERIALIZED (
     SELECT g.item, c.task, c.id, c.due_at
     FROM unnest($2::text[], $3::timestamptz[], $4::int[]) WITH ORDINALITY AS g (endpoint, since, room, item),
     LATERAL (
         SELECT task, id, due_at FROM push_configs
         WHERE endpoint = g.endpoint AND due_at BETWEEN g.since AND now()
+            AND (sealed IS NULL OR encode(substring(sealed FROM 2 FOR 8), 'hex') <> ALL ($5::text[]))
         ORDER BY due_at LIMIT g.room
         FOR UPDATE SKIP LOCKED
     ) c

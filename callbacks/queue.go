@@ -28,12 +28,21 @@ func (s *Sender) Claim(ctx context.Context, term *jobs.Term, grants []jobs.Grant
 			postgres.Column(grants, func(g jobs.Grant) string { return g.Name }),
 			postgres.Column(grants, func(g jobs.Grant) time.Time { return g.Since }),
 			postgres.Column(grants, func(g jobs.Grant) int32 { return int32(g.Count) }),
+			s.lackedKeys(),
 		), &rows, scanClaimed)
 	})
 	return postgres.Column(rows, func(row claimed) jobs.Claim {
 		row.cursor.term = term
 		return jobs.Claim{Grant: row.tag - 1, Due: row.due, Work: func() { s.deliver(row.cursor) }}
 	}), err
+}
+
+func (s *Sender) lackedKeys() []string {
+	ids := []string{} // nil would be NULL, which no sealed cursor passes
+	for id := range s.lacked.Range {
+		ids = append(ids, id.(string))
+	}
+	return ids
 }
 
 // HandOff is Announce for a worker: the append's own transaction claims the

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -66,6 +65,7 @@ type Sender struct {
 	endpoints  endpoints
 
 	sending    sync.Map // of hold
+	lacked     sync.Map // of the ids of encryption keys that cursors needed
 	unattended map[hold]bool
 	draining   atomic.Bool
 	// requests ends when a stopping worker no longer waits for receivers, and
@@ -166,7 +166,9 @@ func (s *Sender) attempt(c *cursor) *step {
 	opened, err := openSecrets(s.keys, c.sealed, binding{c.lane.Principal, c.Task, c.ID, c.url})
 	if _, missing := errors.AsType[*crypto.MissingKeyError](err); missing {
 		// No fault of the config's: it waits, at no cost in attempts, for a worker with the key.
-		return &step{cursor: c, delay: KeyCheckPeriod/2 + rand.N(KeyCheckPeriod)}
+		// This one claims no more of its kind, or its own timer would win every race for them.
+		s.lacked.Store(crypto.KeyID(c.sealed), nil)
+		return &step{cursor: c}
 	} else if err != nil {
 		slog.Error("a callback waits: its credentials cannot be opened", "task", c.Task, "error", err)
 		return s.judge(c, seq, destination.Result{Cause: causeUnopened})
