@@ -125,6 +125,26 @@ func TestBothKeysAreRotatedUnderLoad(t *testing.T) {
 	wantEqual(t, "a process lacked a key", strings.Contains(cluster.Logs(), "not ready"), false)
 }
 
+func TestResealJoinsARunningEmbeddedPostgres(t *testing.T) {
+	t.Parallel()
+	program, storage := rig.Binary(t, "postrider"), filepath.Join(newDevClone(t), "storage")
+	oldKey, newKey := generatedKey(t, keyFlag), generatedKey(t, keyFlag)
+	reseal := func() *rig.Process {
+		return rig.Launch(t, program, []string{"keys", "reseal", "--storage-dir", storage, newKey, oldKey})
+	}
+	server := rig.Launch(t, program, []string{"serve", "--bind=127.0.0.1:0", "--storage-dir", storage, newKey, oldKey,
+		"--native-bearer-token-file", rig.WriteFile(t, loadToken)}).AwaitReady()
+
+	if process := reseal(); process.Wait() != 0 || !strings.Contains(process.Log(), "0 unopened") {
+		t.Errorf("want a reseal beside the service, got %q", process.Log())
+	}
+	wantState(t, rig.NewClient(t, server.URL, loadToken).Send(rig.Send{}), rig.Completed)
+	wantEqual(t, "the service's status", server.Terminate(), 0)
+
+	storage += "-mistyped"
+	wantRefusal(t, reseal(), "holds no database")
+}
+
 func TestAProcessThatLacksAKeyInUseSaysSoAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	cluster := rig.New(t)
@@ -141,13 +161,13 @@ func TestAProcessThatLacksAKeyInUseSaysSoAndLosesNothing(t *testing.T) {
 		wantEqual(t, "the status of /ready", asked.Do(http.MethodGet, "/ready", "").Status, http.StatusServiceUnavailable)
 	}
 	api.AwaitState(id, rig.Completed)
-	rig.Eventually(t, "the worker has put the config back twice", func() bool {
-		return cluster.Count("push_configs WHERE fence >= 2 AND holder IS NULL") == 1
+	rig.Eventually(t, "the worker has put the config back, and left it for two sweeps", func() bool {
+		return cluster.Count("push_configs WHERE fence >= 1 AND due_at < now() - interval '2 seconds'") == 1
 	})
 	wantEqual(t, "callbacks without the key", len(receiver.All()), 0)
 	wantEqual(t, "attempts spent without the key", len(cluster.Attempts(id)), 0)
 
-	// A worker with the key delivers, although the other still competes for the config.
+	// A worker with the key delivers, although the other still runs.
 	mended := cluster.StartWorker(usedKey, otherKey)
 	wantDelivered(t, receiver, 0, id)
 	wantSecrets(t, receiver.All())

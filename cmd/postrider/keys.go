@@ -13,7 +13,6 @@ import (
 	"github.com/postrider/postrider/callbacks"
 	"github.com/postrider/postrider/crypto"
 	"github.com/postrider/postrider/internal/postgres"
-	"github.com/postrider/postrider/internal/server"
 	"github.com/postrider/postrider/internal/settings"
 )
 
@@ -59,7 +58,7 @@ func (c *resealCommand) Run(ctx context.Context) error {
 		return errors.New("no encryption key: give --a2a-push-encryption-key-file for the new key, and again for each old one")
 	}
 	var done callbacks.Resealed
-	err = server.WithDatabase(ctx, config, func(db *postgres.DB) (err error) {
+	err = withServiceDatabase(ctx, config, func(db *postgres.DB) (err error) {
 		defer showProgress("")
 		done, err = callbacks.Reseal(ctx, db, config.KeyRing, func(sofar callbacks.Resealed) { showProgress(describeResealed(sofar)) })
 		if err != nil {
