@@ -56,19 +56,20 @@ const (
 	DeadLetter Outcome = "dead_letter"
 )
 
-// hold is one claim of one cursor.
+// hold is one claim of one cursor. A config that is deleted and made again
+// repeats its fences, but not its prefix.
 type hold struct {
-	Task  uuid.UUID
-	ID    string
-	Fence int64
+	Task   uuid.UUID
+	ID     string
+	Prefix string
+	Fence  int64
 }
 
 // cursor is a sender's copy of the row that it holds.
 type cursor struct {
 	hold
 	lane        jobs.Lane
-	prefix, url string
-	trace       string
+	url, trace  string
 	sealed      []byte
 	v03         bool
 	acked, head int
@@ -98,7 +99,7 @@ func scanClaimed(row pgx.CollectableRow) (claimed, error) {
 	c := &cursor{state: Active}
 	result := claimed{cursor: c}
 	var blocked *bool
-	err := row.Scan(&result.tag, &result.due, &c.Task, &c.ID, &c.lane.Principal, &c.lane.Name, &c.prefix, &c.url, &c.trace,
+	err := row.Scan(&result.tag, &result.due, &c.Task, &c.ID, &c.lane.Principal, &c.lane.Name, &c.Prefix, &c.url, &c.trace,
 		&c.sealed, &c.v03, &c.Fence, &c.acked, &c.head, &c.snapshotSeq, &c.omittedSeq, &c.attempts, &c.failingFor, &blocked)
 	c.covered, c.blocked = blocked != nil, blocked != nil && *blocked
 	return result, err
@@ -135,7 +136,7 @@ func (s *Sender) commitAll(ctx context.Context, steps []*step, out []committed) 
 		b.Queue(commitSQL,
 			postgres.Column(steps, func(s *step) [16]byte { return s.Task }),
 			postgres.Column(steps, func(s *step) string { return s.ID }),
-			postgres.Column(steps, func(s *step) string { return s.prefix }),
+			postgres.Column(steps, func(s *step) string { return s.Prefix }),
 			postgres.Column(steps, func(s *step) int64 { return s.Fence }),
 			postgres.Column(steps, func(s *step) int32 { return int32(s.acked) }),
 			postgres.Column(steps, func(s *step) int32 { return int32(s.attempts) }),

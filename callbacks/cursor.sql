@@ -122,8 +122,8 @@ WITH RECURSIVE lanes AS (
 SELECT principal, endpoint, due_at FROM lanes WHERE due_at <= now()
 
 -- name: held
-SELECT task, id, fence FROM push_configs WHERE holder = $1
+SELECT task, id, prefix, fence FROM push_configs WHERE holder = $1
 
 -- name: free
 UPDATE push_configs SET holder = NULL, fence = fence + 1, due_at = now()
-WHERE task = $1 AND id = $2 AND fence = $3 AND num_nulls(holder) = 0
+WHERE task = $1 AND id = $2 AND prefix = $3 AND fence = $4 AND num_nulls(holder) = 0

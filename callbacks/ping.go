@@ -97,7 +97,7 @@ func (s *Sender) Ping(ctx context.Context, job jobs.Ping) error {
 		return err
 	}
 
-	c := &cursor{prefix: newPrefix(job.ID), lane: jobs.Lane{Name: crypto.EndpointID(job.Principal, origin)}}
+	c := &cursor{hold: hold{Prefix: newPrefix(job.ID)}, lane: jobs.Lane{Name: crypto.EndpointID(job.Principal, origin)}}
 	result := destination.Result{Cause: causeUnopened}
 	if opened, err := openSecrets(s.keys, asked[0].Sealed, binding{job.Principal, job.ID, job.ID.String(), url}); err == nil {
 		attempt, cancel := context.WithTimeout(ctx, pingTimeout)

@@ -97,7 +97,7 @@ func (s *Sender) Reconcile(ctx context.Context, term *jobs.Term) error {
 		}
 		s.unattended[h] = true
 		if earlier[h] {
-			if _, err := s.db.Exec(ctx, freeSQL, h.Task, h.ID, h.Fence); err != nil {
+			if _, err := s.db.Exec(ctx, freeSQL, h.Task, h.ID, h.Prefix, h.Fence); err != nil {
 				return err
 			}
 		}

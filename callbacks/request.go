@@ -67,7 +67,7 @@ func (s *Sender) nextEvent(ctx context.Context, c *cursor) (*eventlog.Event, err
 
 func (s *Sender) header(c *cursor, seq int, body []byte, opened secrets) http.Header {
 	number, now := strconv.Itoa(seq), time.Now()
-	id := c.prefix + "_" + number
+	id := c.Prefix + "_" + number
 	header := http.Header{
 		"Content-Type":       {"application/a2a+json"},
 		"webhook-id":         {id},

@@ -160,7 +160,8 @@ func (s *Sender) attempt(c *cursor) *step {
 		slog.Error("could not read an event to deliver", "task", c.Task, "error", err)
 		return s.judge(c, c.acked+1, destination.Result{Cause: "the event could not be read"})
 	case body == nil:
-		c.acked = seq
+		// Failures left standing would keep the next append from waking the cursor.
+		c.acked, c.attempts, c.failingFor = seq, 0, 0
 		return &step{cursor: c, keep: true}
 	}
 	opened, err := openSecrets(s.keys, c.sealed, binding{c.lane.Principal, c.Task, c.ID, c.url})

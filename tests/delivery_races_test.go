@@ -56,3 +56,54 @@ func TestRetentionSeesAnEndpointThatIsBeingResumed(t *testing.T) {
 	<-resuming.Done()
 	wantDelivered(t, receiver, 2, id)
 }
+
+// The read that fails would have found only a chunk, which a 0.3 config skips.
+// So no success follows that could clear the failure.
+func TestAFailedReadDoesNotStrandAConfigThatSkipsEvents(t *testing.T) {
+	t.Parallel()
+	cluster, gate := rig.New(t, "--callback-timeout=10m").WithAgent(), rig.NewGate(t)
+	api, receiver := cluster.StartAPI(), cluster.NewReceiver()
+	release := receiver.Hold(func(c rig.Callback) bool { return c.Sequence == 2 })
+	before := rig.NewGate(t)
+	send := rig.Steps(before.Step, "put draft", gate.Step)
+	send.Push = rig.With(receiver.Config(), rig.Object{"id": hookID})
+	id := api.Start(send)
+	cluster.Exec("UPDATE push_configs SET v03 = true")
+	cluster.StartWorker()
+	rig.Eventually(t, "event 2 is under way", func() bool { return len(receiver.All()) == 2 })
+	before.Open()
+	awaitDelivery(t, api.Client, id, `["active",1,2]`)
+
+	cluster.Exec("ALTER TABLE events RENAME TO hidden")
+	release()
+	cluster.AwaitAttempt(id, "could not be read")
+	cluster.Exec("ALTER TABLE hidden RENAME TO events")
+	rig.Eventually(t, "the chunk is skipped", func() bool { return cluster.Count("push_configs WHERE acked = 3") == 1 })
+
+	gate.Open()
+	awaitDelivery(t, api.Client, id, `["active",4,0]`)
+	wantEqual(t, "event.attempt", attemptsOf(receiver.All()), "1.1 2.1 4.1 ")
+}
+
+// Both configs have the same task, id and fence, and a sender each.
+func TestAConfigMadeAgainKeepsItsSenderWhenTheOldOneEnds(t *testing.T) {
+	t.Parallel()
+	cluster, api, receiver := startPair(t, "--callback-timeout=10m")
+	old := cluster.NewReceiver()
+	all := func(rig.Callback) bool { return true }
+	releaseOld, release := old.Hold(all), receiver.Hold(all)
+	id, witness := api.Send(rig.Send{}).Get("id").String(), startWithHook(api.Client, cluster.NewReceiver().Config())
+	awaitDelivery(t, api.Client, witness, `["active",4,0]`)
+	api.CreateConfig(id, rig.With(old.Config(), rig.Object{"id": "again"})).Result()
+	old.Await(id, 1)
+	api.Call("DeleteTaskPushNotificationConfig", rig.Object{"taskId": id, "id": "again"}).Result()
+	api.CreateConfig(id, rig.With(receiver.Config(), rig.Object{"id": "again"})).Result()
+	receiver.Await(id, 1)
+	releaseOld()
+
+	cluster.Exec("UPDATE push_configs SET holder = (SELECT id FROM workers), acked = 3 WHERE id <> 'again'")
+	awaitDelivery(t, api.Client, witness, `["active",4,0]`) // so cursors with no sender have been freed
+	release()
+	rig.Eventually(t, "nothing is owed", func() bool { return cluster.Count("push_configs WHERE acked < head") == 0 })
+	wantEqual(t, "callbacks", len(receiver.Of(id)), 1)
+}
