@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,7 +18,8 @@ import (
 
 // A breaker is a row that says that an endpoint, or one URL of it, is down.
 // Cursors that it covers are parked: they have no due time, so nothing looks at
-// them but one probe at a time, for the whole fleet. Any success closes it.
+// them but one probe at a time, for the whole fleet. Any success closes it, and
+// so does a 410. Other refusals may come from a proxy in front of a dead service.
 
 var (
 	//go:embed breaker.sql
@@ -46,7 +48,7 @@ func (s *Sender) learn(c *cursor, result destination.Result) {
 	switch {
 	case lesson.trip != nil:
 		err = s.trip(c, lesson.trip, result)
-	case result.Status/100 == 2 && (lesson.recovered || c.covered):
+	case result.Status/100 == 2 && (lesson.recovered || c.covered), result.Status == http.StatusGone && c.covered:
 		c.covered = false
 		var closed int64
 		if closed, err = s.db.Exec(s.commits, closeSQL, c.lane.Name, c.url); closed > 0 {

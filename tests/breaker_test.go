@@ -46,6 +46,23 @@ func TestADownEndpointGetsOnlyProbesAndThenItsBacklog(t *testing.T) {
 	wantEqual(t, "breakers left", cluster.Count("breakers"), 0)
 }
 
+// Probes alone would take many minutes to find the one task in the middle.
+func TestAReceiverThatComesBackWantingFewTasksGetsThem(t *testing.T) {
+	t.Parallel()
+	cluster, api, receiver := startPair(t)
+	receiver.Answer(rig.Status(http.StatusBadGateway))
+	startTasks(api, receiver, 60)
+	awaitParked(t, cluster, 59)
+
+	wanted := cluster.Strings("SELECT id FROM tasks ORDER BY key OFFSET 30 LIMIT 1")[0]
+	receiver.Answer(func(w http.ResponseWriter, _ *http.Request, callback rig.Callback) {
+		if callback.TaskID != wanted {
+			w.WriteHeader(http.StatusGone)
+		}
+	})
+	wantDelivered(t, receiver, 10, wanted)
+}
+
 func TestOneFailingURLDoesNotParkItsNeighbour(t *testing.T) {
 	t.Parallel()
 	cluster, api, receiver := startPair(t)
