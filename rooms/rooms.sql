@@ -36,12 +36,14 @@ WHERE r.id = (SELECT room FROM room_secrets WHERE hash = $1 AND invites AND expi
 
 -- name: join
 -- Under the room's lock, so that of racing guests one gets the invitation, or the last seat.
+-- A member who tries an invitation does not use it up.
 WITH used AS (
     UPDATE room_secrets SET used_by = $2
     WHERE hash = $3 AND used_by IS NULL AND (SELECT count(*) FROM room_members WHERE room = $1) < $5
+        AND NOT EXISTS (SELECT FROM room_members WHERE room = $1 AND principal = $2)
     RETURNING room
 )
-INSERT INTO room_members (room, principal, name) SELECT room, $2, $4 FROM used ON CONFLICT DO NOTHING
+INSERT INTO room_members (room, principal, name) SELECT room, $2, $4 FROM used
 
 -- name: purge
 DELETE FROM room_secrets WHERE hash = ANY (ARRAY(SELECT hash FROM room_secrets WHERE expires_at < now() LIMIT 10000))

@@ -155,7 +155,7 @@ func (r *Rooms) send(ctx context.Context, req request[sendInput]) (work, error) 
 	}
 	me, err := r.member(ctx, req.input.SessionID, req.principal)
 	return func(ctx context.Context, run *actions.Run) ([]wire.Part, error) {
-		sender := Sender{Kind: "agent", Name: cmp.Or(me.Name, me.Principal), Principal: me.Principal}
+		sender := Sender{Kind: "agent", Name: cmp.Or(strings.TrimSpace(me.Name), me.Principal), Principal: me.Principal}
 		message, err := r.post(ctx, me.Room, wire.DeriveKey("room message", run.TaskID), Message{Sender: sender, Text: req.input.Text, Files: files})
 		if err != nil {
 			return nil, err

@@ -18,7 +18,8 @@ const find = (selector, within = document) => /** @type {HTMLElement} */ (within
 const copyOf = (selector) =>
   /** @type {HTMLElement} */ (/** @type {HTMLTemplateElement} */ (find(selector)).content.children[0].cloneNode(true));
 
-const [scroller, list, note, earlier, problem] = ["#scroller", "#messages", "#note", "#earlier", "#problem"].map((id) => find(id));
+const [scroller, list, note, earlier, problem, send] =
+  ["#scroller", "#messages", "#note", "#earlier", "#problem", "#send"].map((id) => find(id));
 const composer = /** @type {HTMLFormElement} */ (find("#composer"));
 const text = /** @type {HTMLTextAreaElement} */ (find("#text"));
 const author = /** @type {HTMLInputElement} */ (find("#name"));
@@ -41,6 +42,7 @@ async function call(path, body) {
     method: body ? "POST" : "GET",
     headers: { Authorization: `Bearer ${encodeURIComponent(capability)}`, "Content-Type": "application/json" },
     body: body && JSON.stringify(body),
+    cache: "no-store", // or a second tab's wait would queue behind the first's
     signal: AbortSignal.timeout(40_000),
   }).catch(() => {
     throw new Error("the server cannot be reached");
@@ -62,8 +64,7 @@ function shut() {
 /** @param {string} state */
 function showState(state) {
   const badge = find("#state");
-  if (badge.textContent !== state) badge.textContent = state;
-  badge.classList.toggle("live", state === "Live");
+  if (badge.textContent !== state) badge.textContent = badge.dataset.state = state;
 }
 
 /** @param {string} words */
@@ -176,19 +177,20 @@ earlier.onclick = () =>
     if (earlier.hidden) scroller.focus();
   });
 
-composer.onsubmit = (event) => {
+composer.onsubmit = async (event) => {
   event.preventDefault();
-  if (!text.value.trim()) return;
+  // The box holds a post until it is stored, so a second one meanwhile would repeat its words.
+  if (!text.value.trim() || send.ariaDisabled) return;
   if (draft.text !== text.value) draft = { id: crypto.randomUUID(), text: text.value };
-  const post = draft;
   text.focus();
-  attempt("Not sent", async () => {
-    await call("/messages", { ...post, name: author.value });
-    if (draft !== post) return;
+  send.ariaDisabled = "true";
+  await attempt("Not sent", async () => {
+    await call("/messages", { ...draft, name: author.value });
+    if (text.value.startsWith(draft.text)) text.value = text.value.slice(draft.text.length);
     draft = { id: "", text: "" };
-    if (text.value.startsWith(post.text)) text.value = text.value.slice(post.text.length);
     scroller.scrollTop = scroller.scrollHeight;
   });
+  send.ariaDisabled = null;
 };
 
 text.onkeydown = (event) => {
@@ -197,6 +199,13 @@ text.onkeydown = (event) => {
   event.preventDefault();
   if (text.value) composer.requestSubmit();
 };
+
+// A phone's keyboard, or a growing draft, must not cover the newest messages.
+let height = scroller.clientHeight;
+new ResizeObserver(() => {
+  scroller.scrollTop += Math.max(0, height - scroller.clientHeight);
+  height = scroller.clientHeight;
+}).observe(scroller);
 
 // A new link to the same room differs only in its fragment, which loads nothing by itself.
 onhashchange = () => location.reload();
