@@ -84,6 +84,9 @@ func (x *exchange) readBody() ([]byte, error) {
 		return nil, wire.Errorf(wire.InvalidRequest, "the request's body did not arrive whole")
 	}
 	_ = control.SetReadDeadline(time.Time{})
+	if x.caller.Ended() { // while the body was on its way
+		return nil, identity.ErrEnded
+	}
 	return body.Bytes(), nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
+	"github.com/postrider/postrider/identity"
 	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/tasks"
 	"github.com/postrider/postrider/wire"
@@ -65,6 +66,7 @@ func messageType(message protoreflect.MessageDescriptor) protoreflect.MessageTyp
 // grpcCall is one gRPC request and its replies.
 type grpcCall struct {
 	grpc.ServerStream
+	caller        identity.Caller
 	limits        *wire.Limits
 	input, output protoreflect.MessageType
 	// lastSent is the size of the message that the client may still be reading.
@@ -80,6 +82,7 @@ func (op *operation) serveGRPC(s *Server, g *grpcCall) error {
 	if err := require10(majorMinor(header.Get(versionHeader))); err != nil {
 		return err
 	}
+	g.caller = caller
 	output, err := op.run(ctx, s, call{caller: caller, header: header, decode: g.decode})
 	if err != nil {
 		return err
@@ -109,6 +112,9 @@ func (g *grpcCall) decode(request any) error {
 	if within(readPatience, func() error { return g.RecvMsg(message) }) != nil {
 		// For a message that is malformed or too large, gRPC has sent its own status.
 		return wire.Errorf(wire.InvalidRequest, "the request did not arrive whole")
+	}
+	if g.caller.Ended() { // while the request was on its way
+		return identity.ErrEnded
 	}
 	body, err := protojson.Marshal(message)
 	if err != nil {
