@@ -23,6 +23,8 @@ const (
 	keysLast = 5 * time.Minute
 	// askPause keeps forged tokens, or an outage, from becoming a flood at the issuer.
 	askPause = time.Second
+	// keysUnread starts an error to which the library gives no type. Further on, its errors may quote the token.
+	keysUnread = "failed to verify signature: fetching keys"
 )
 
 var errIssuer = wire.Errorf(wire.Unavailable, "the token's issuer cannot be reached; try again")
@@ -86,7 +88,7 @@ func (i *Issuer) verify(ctx context.Context, bearer string) (Caller, error) {
 	switch {
 	case expired:
 		return Caller{}, ErrEnded
-	case err != nil && strings.Contains(err.Error(), "fetching keys"): // the library gives it no type
+	case err != nil && strings.HasPrefix(err.Error(), keysUnread):
 		return Caller{}, errIssuer
 	case err != nil || token.Subject == "":
 		return Caller{}, errInvalid
@@ -136,6 +138,9 @@ type pacedRequest struct {
 }
 
 func (p *paced) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Response != nil { // a redirect, which must not hide the request that led to it
+		return http.DefaultTransport.RoundTrip(request)
+	}
 	url := request.URL.String()
 	if last := p.last.Load(); last != nil && last.url == url {
 		time.Sleep(time.Until(last.at.Add(askPause)))

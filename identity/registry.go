@@ -22,6 +22,7 @@ var (
 	registryQueries string
 	challengeSQL    = postgres.Named(registryQueries, "challenge")
 	consumeSQL      = postgres.Named(registryQueries, "consume")
+	lockKeySQL      = postgres.Named(registryQueries, "lockKey")
 	liveSQL         = postgres.Named(registryQueries, "live")
 
 	errChallenge = wire.Errorf(wire.Unauthenticated, "the challenge is unknown, expired, used, or for another key or purpose: ask for a new one")
@@ -85,6 +86,9 @@ func (r *Registry) payload(id, purpose string, key ed25519.PublicKey) string {
 // registering again is how its holder gets another.
 func (r *Registry) Register(ctx context.Context, proof Proof) (issued *Issued, err error) {
 	err = r.proven(ctx, proof, purposeRegister, func(tx *postgres.DB, principal string) error {
+		if _, err := tx.Exec(ctx, lockKeySQL, principal); err != nil {
+			return err
+		}
 		live, err := tx.Exec(ctx, liveSQL, principal)
 		if err != nil {
 			return err

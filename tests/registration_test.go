@@ -132,7 +132,10 @@ func TestChallenges(t *testing.T) {
 	})
 
 	run("a key has at most 100 credentials", 100, func(t *testing.T, a, _ *rig.Client, key rig.Key) {
-		rig.Concurrently(100, 4, func(int) { a.Register(key) })
+		rig.Concurrently(98, 4, func(int) { a.Register(key) })
+		proofs := make([]rig.Object, 16)
+		rig.Concurrently(16, 16, func(i int) { proofs[i] = a.Prove(key, "register") })
+		rig.Concurrently(16, 16, func(i int) { a.PostIdentity("register", proofs[i]) })
 		wantDetail(t, a.PostIdentity("register", a.Prove(key, "register")), http.StatusConflict, "revoke some")
 	})
 }
