@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/postrider/postrider/rooms"
 	"github.com/postrider/postrider/tests/rig"
 )
 
@@ -122,6 +123,20 @@ func TestDevServesUntilCtrlCAndKeepsItsData(t *testing.T) {
 	children = descendants(t, second.PID())
 	second.Kill()
 	rig.Eventually(t, "a killed dev has left no process", func() bool { return len(stillRunning(t, children)) == 0 })
+}
+
+func TestDevOffersRegistrationAndRoomsUnlessToldNotTo(t *testing.T) {
+	t.Parallel()
+	clone := newDevClone(t)
+	for flags, want := range map[string]string{"": "201 200", "--no-open-registration": "404 200", "--no-rooms": "201 404"} {
+		dev := launchDev(t, clone, strings.Fields(flags)...)
+		awaitDevServing(t, dev)
+		client := rig.NewClient(t, func() string { return devAPILine.FindStringSubmatch(dev.Log())[1] }, "")
+		challenge := client.PostIdentity("challenges", rig.Object{"public_key": rig.NewIdentityKey().Public, "purpose": "register"})
+		page := client.Do("GET", rooms.PagePath+"any", "")
+		wantEqual(t, "a challenge and the room page of dev "+flags, fmt.Sprint(challenge.Status, page.Status), want)
+		wantEqual(t, "the exit status", dev.Terminate(), 0)
+	}
 }
 
 func TestDevNamesABusyPort(t *testing.T) {

@@ -19,12 +19,14 @@ func (c *devCommand) Run(ctx context.Context, abort <-chan struct{}) error {
 	return dev.Run(ctx, dev.Options{Settings: c.Settings, Once: c.Once, Abort: abort, Out: os.Stdout})
 }
 
-// quietDevLogs lowers dev's default log level, so that routine lines do not bury the demo.
-func quietDevLogs(cli *kong.Kong) error {
+// devDefaults turn on what there is to try, and keep routine log lines from burying the demo.
+var devDefaults = map[string]string{"open-registration": "true", "rooms": "true", "log-level": "warn"}
+
+func setDevDefaults(cli *kong.Kong) error {
 	for _, command := range cli.Model.Children {
 		for _, flag := range command.Flags {
-			if command.Name == "dev" && flag.Name == "log-level" {
-				flag.Default = "warn"
+			if value, found := devDefaults[flag.Name]; found && command.Name == "dev" {
+				flag.Default, flag.HasDefault = value, true
 			}
 		}
 	}

@@ -26,7 +26,7 @@ func main() {
 		kong.Description("A durable A2A server that delivers every update of a task, in order and signed."),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(abort),
-		kong.PostBuild(quietDevLogs),
+		kong.PostBuild(setDevDefaults),
 	)...)
 	cli.FatalIfErrorf(cli.Run())
 }
