@@ -45,7 +45,9 @@ var (
 type access struct {
 	// public needs no credential. own needs one that is not a principal's.
 	public, own bool
-	scope       string
+	// room says that the credential of its own is a room's capability.
+	room  bool
+	scope string
 	// stranger is the status for another principal with every scope, who names
 	// the owner's things. For public and own it is the status for every caller.
 	stranger int
@@ -72,7 +74,7 @@ var rpcPaths = []string{"/a2a/v1", "/a2a/v1/", "/a2a", "/aip/v1/a2a"}
 var accessByRoute = map[string]access{
 	"GET /":                              {public: true, stranger: 200},
 	"GET /healthz":                       {public: true, stranger: 200},
-	"GET /ready":                         {public: true, stranger: 503}, // no worker runs
+	"GET /ready":                         {public: true, stranger: 200},
 	"GET /.well-known/agent-card.json":   {public: true, stranger: 200},
 	"GET /.well-known/agent.json":        {public: true, stranger: 200},
 	"GET /a2a/agent-card":                {public: true, stranger: 200},
@@ -86,6 +88,16 @@ var accessByRoute = map[string]access{
 	"POST /api/v1/identity/revoke":     {public: true, stranger: 400},
 
 	"POST /api/v1/reports": {own: true, stranger: 401},
+
+	// Only a room's capability opens it, and not even its owner's token.
+	"GET /rooms/{id}":                                          {public: true, stranger: 200},
+	"GET /rooms/assets/room.js":                                {public: true, stranger: 200},
+	"GET /rooms/assets/room.css":                               {public: true, stranger: 200},
+	"GET /rooms/assets/icon.svg":                               {public: true, stranger: 200},
+	"GET /api/v1/rooms/{id}":                                   {own: true, room: true, stranger: 401},
+	"GET /api/v1/rooms/{id}/messages":                          {own: true, room: true, stranger: 401},
+	"POST /api/v1/rooms/{id}/messages":                         {own: true, room: true, stranger: 401},
+	"GET /api/v1/rooms/{id}/messages/{sequence}/files/{place}": {own: true, room: true, stranger: 401},
 
 	// Approvers decide on other principals' tasks by design. The id here names no approval.
 	"GET /api/v1/approvals":               {scope: scopeApprove, stranger: 200},
@@ -110,29 +122,53 @@ var accessByRoute = map[string]access{
 type attempt func(t *testing.T, token string) (status int, reply string)
 
 type accessScene struct {
-	api               *rig.API
-	hook              string
-	owner             rig.Credential
-	stranger, revoked string
+	api                        *rig.API
+	hook                       string
+	owner                      rig.Credential
+	stranger, revoked, expired string
+	room                       accessRoom
 	// without holds the owner's tokens that have all scopes but one.
 	without map[string]string
 }
 
+// accessRoom is the owner's room, with capabilities that open it, once did, and open another.
+type accessRoom struct{ id, capability, replaced, foreign string }
+
+func newAccessRoom(owner, stranger *rig.Client) (room accessRoom) {
+	link := func(client *rig.Client, skill string, input rig.Object) (id, capability string) {
+		result := client.Send(rig.Send{Skill: skill, Input: input}).Get("artifacts.0.parts.0.data")
+		_, capability, _ = strings.Cut(result.Get("humanUrl").String(), "#cap=")
+		return result.Get("sessionId").String(), capability
+	}
+	_, room.foreign = link(stranger, "create-session", rig.Object{"name": "another"})
+	room.id, room.replaced = link(owner, "create-session", rig.Object{"name": ownedText})
+	_, room.capability = link(owner, "replace-human-url", rig.Object{"sessionId": room.id})
+	owner.Send(rig.Send{
+		Skill: "send-message", Input: rig.Object{"sessionId": room.id, "text": ownedText},
+		Parts: []rig.Object{{"raw": []byte(ownedText), "filename": "note.txt", "mediaType": "text/plain"}},
+	})
+	return room
+}
+
 func TestEveryRouteAndBindingWithEveryKindOfCaller(t *testing.T) {
 	t.Parallel()
-	cluster := rig.New(t, withGRPC, rig.OpenRegistration, withSkills(t, "skills: [{id: script, go: script, approval: true}]")).WithAgent()
+	cluster := rig.New(t, withGRPC, rig.OpenRegistration, "--rooms", withSkills(t, "skills: [{id: script, go: script, approval: true}]")).WithAgent()
 	s := accessScene{api: cluster.StartAPI(), hook: cluster.NewReceiver().URL, without: map[string]string{}}
-	s.owner = cluster.IssueToken("owner", allScopes...)
+	s.owner = cluster.IssueToken(cluster.Principal, allScopes...)
 	s.stranger = cluster.IssueToken("stranger", allScopes...).Token
-	revoked := cluster.IssueToken("owner", allScopes...)
+	revoked := cluster.IssueToken(cluster.Principal, allScopes...)
 	cluster.Revoke(revoked)
-	s.revoked = revoked.Token
+	expired := cluster.IssueToken(cluster.Principal, allScopes...)
+	cluster.Exec("UPDATE credentials SET expires_at = now() WHERE id = $1", expired.ID)
+	s.revoked, s.expired = revoked.Token, expired.Token
 	for i, scope := range allScopes {
-		s.without[scope] = cluster.IssueToken("owner", slices.Delete(slices.Clone(allScopes), i, i+1)...).Token
+		s.without[scope] = cluster.IssueToken(cluster.Principal, slices.Delete(slices.Clone(allScopes), i, i+1)...).Token
 	}
 	owner := s.api.WithToken(s.owner.Token)
+	cluster.StartWorker()
+	s.room = newAccessRoom(owner, s.api.WithToken(s.stranger))
 	owner.Start(rig.Send{Skill: rig.Agent, TaskID: ownedTask, Text: ownedText, Push: rig.Object{"id": "config", "url": s.hook}})
-	before := owner.Task(ownedTask).Raw
+	before, tasks := owner.Task(ownedTask).Raw, cluster.Count("tasks")
 
 	unseen := maps.Clone(accessByRoute)
 	for _, route := range api.Routes() {
@@ -140,7 +176,14 @@ func TestEveryRouteAndBindingWithEveryKindOfCaller(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			if want, found := accessByRoute[name]; found {
 				delete(unseen, name)
-				s.check(t, want, s.overHTTP(route, "{}"))
+				try := s.overHTTP(route, "{}")
+				if want.room {
+					try = s.overHTTP(route, `{"text":"hello"}`)
+				}
+				s.check(t, want, try)
+				if route.Method == http.MethodGet && want.stranger == http.StatusNotFound {
+					wantAdmitted(t, try, s.owner.Token)
+				}
 			} else if operation := operationAt(route); operation != "" {
 				s.check(t, accessByOperation[operation], s.overHTTP(route, encoded(t, s.params(operation))))
 			} else if route.Method == http.MethodPost && slices.Contains(rpcPaths, route.Path) {
@@ -152,9 +195,7 @@ func TestEveryRouteAndBindingWithEveryKindOfCaller(t *testing.T) {
 	}
 	wantEqual(t, "entries without a route", fmt.Sprint(slices.Collect(maps.Keys(unseen))), "[]")
 
-	address := regexp.MustCompile(` grpc=(\S+)`).FindStringSubmatch(s.api.Log())[1]
-	conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials())))(t)
-	defer conn.Close()
+	conn := grpcConnection(t, s.api)
 	for i := range a2aService.Methods().Len() {
 		method := a2aService.Methods().Get(i)
 		t.Run("gRPC "+string(method.Name()), func(t *testing.T) {
@@ -168,7 +209,9 @@ func TestEveryRouteAndBindingWithEveryKindOfCaller(t *testing.T) {
 
 	wantEqual(t, "the task after all that", owner.Task(ownedTask).Raw, before)
 	wantEqual(t, "its configs", len(owner.Configs(ownedTask)), 1)
-	wantEqual(t, "tasks", cluster.Count("tasks"), 1)
+	wantEqual(t, "tasks", cluster.Count("tasks"), tasks)
+	messages := s.as(t, s.room.capability).Do(http.MethodGet, "/api/v1/rooms/"+s.room.id+"/messages", "").Result().Get("messages.#")
+	wantEqual(t, "the room's messages: the owner's, and one by the capability", messages.Int(), 2)
 }
 
 func (s accessScene) check(t *testing.T, want access, try attempt) {
@@ -191,12 +234,28 @@ func (s accessScene) check(t *testing.T, want access, try attempt) {
 	expect("no credential", "", http.StatusUnauthorized)
 	expect("an unknown token", s.owner.Token+"x", http.StatusUnauthorized)
 	expect("a revoked token", s.revoked, http.StatusUnauthorized)
+	expect("an expired token", s.expired, http.StatusUnauthorized)
 	expect("another principal", s.stranger, want.stranger)
 	if want.scope != "" {
 		expect("the owner without "+want.scope, s.without[want.scope], http.StatusForbidden)
 	}
 	if want.own {
 		expect("the owner", s.owner.Token, want.stranger)
+	}
+	if want.room {
+		expect("another room's capability", s.room.foreign, http.StatusUnauthorized)
+		expect("a replaced capability", s.room.replaced, http.StatusUnauthorized)
+		wantAdmitted(t, try, s.room.capability)
+	} else {
+		expect("a room's capability", s.room.capability, http.StatusUnauthorized)
+	}
+}
+
+// wantAdmitted shows that the refusals were for the caller, and not for a mistake in the request.
+func wantAdmitted(t *testing.T, try attempt, token string) {
+	t.Helper()
+	if got, reply := try(t, token); got != http.StatusOK {
+		t.Errorf("the rightful caller: want 200, got %d %s", got, reply)
 	}
 }
 
@@ -255,6 +314,7 @@ func (s accessScene) as(t *testing.T, token string) *rig.Client {
 func (s accessScene) overHTTP(route api.Route, body string) attempt {
 	path := strings.NewReplacer(
 		"{tenant}", s.owner.Principal, "{taskId}", ownedTask, "tasks/{id}", "tasks/"+ownedTask,
+		"rooms/{id}", "rooms/"+s.room.id, "{sequence}", "1", "{place}", "0",
 		"endpoints/{id}", "endpoints/"+rig.EndpointID(s.owner.Principal, s.hook), "{id}", "config",
 	).Replace(route.Path)
 	if route.Method == http.MethodGet {
@@ -278,6 +338,14 @@ func (s accessScene) overJSONRPC(path, version, method string, params rig.Object
 		}
 		return reply.Status, reply.Body
 	}
+}
+
+func grpcConnection(t *testing.T, api *rig.API) *grpc.ClientConn {
+	t.Helper()
+	address := regexp.MustCompile(` grpc=(\S+)`).FindStringSubmatch(api.Log())[1]
+	conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials())))(t)
+	t.Cleanup(func() { rig.Check(t, conn.Close()) })
+	return conn
 }
 
 var statusByGRPCCode = map[codes.Code]int{codes.OK: 200, codes.Unauthenticated: 401, codes.PermissionDenied: 403, codes.NotFound: 404}
