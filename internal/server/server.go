@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -150,12 +149,4 @@ func background(ctx context.Context, work func(context.Context)) (stop func()) {
 		cancel()
 		running.Wait()
 	}
-}
-
-// Version is the module's version as the Go toolchain recorded it.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "0.0.0-dev"
 }
