@@ -16,6 +16,7 @@ type commands struct {
 	Keys   keysCommand   `cmd:"" help:"Make keys, and move stored secrets to a new one."`
 	Tokens tokensCommand `cmd:"" help:"Make, list and revoke the tokens of callers."`
 	Listen listenCommand `cmd:"" help:"Receive callbacks while you develop: verify each one and print it."`
+	Probe  probeCommand  `cmd:"" help:"Exit with 0 if a URL answers 200: a health check for an image that has no curl."`
 }
 
 // main gives each Run the context that the first signal ends, and the channel that the second closes.
