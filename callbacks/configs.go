@@ -79,6 +79,12 @@ func newPrefix(task uuid.UUID) string {
 	return hex.EncodeToString(prefix[:])
 }
 
+// TaskOfWebhook returns the key of the task that a webhook id, or its prefix, is of.
+func TaskOfWebhook(id string) (task uuid.UUID, found bool) {
+	task, err := uuid.Parse(id[:min(len(id), hex.EncodedLen(len(task)))])
+	return task, err == nil
+}
+
 type storedConfig struct {
 	ID, URL string
 	Sealed  []byte

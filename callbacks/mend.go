@@ -20,6 +20,9 @@ var (
 	resumeSQL         = reviving.Replace(postgres.Named(mendQueries, "resume"))
 	replaceSecretsSQL = reviving.Replace(postgres.Named(mendQueries, "replaceSecrets"))
 	resumeEndpointSQL = reviving.Replace(postgres.Named(mendQueries, "resumeEndpoint"))
+	replayEndpointSQL = reviving.Replace(postgres.Named(mendQueries, "replayEndpoint"))
+	pauseSQL          = postgres.Named(mendQueries, "pause")
+	unpauseSQL        = postgres.Named(mendQueries, "unpause")
 	closeAllSQL       = postgres.Named(mendQueries, "closeAll")
 )
 
@@ -95,10 +98,37 @@ func (c *Configs) ResumeEndpoint(ctx context.Context, principal, endpoint string
 	if _, err := c.DB.Exec(ctx, closeAllSQL, endpoint, principal); err != nil {
 		return 0, err
 	}
+	return c.reviveAll(ctx, resumeEndpointSQL, principal, endpoint)
+}
+
+// ReplayEndpoint is ResumeEndpoint, but each config starts again from its task's
+// first event, under new webhook ids.
+func (c *Configs) ReplayEndpoint(ctx context.Context, principal, endpoint string) (replayed int, err error) {
+	// The breakers close last, or what they parked would leave before it is replayed.
+	if replayed, err = c.reviveAll(ctx, replayEndpointSQL, principal, endpoint); err == nil {
+		_, err = c.DB.Exec(ctx, closeAllSQL, endpoint, principal)
+	}
+	return replayed, err
+}
+
+// Pause parks each of an endpoint's configs when a sender next takes it up. Until
+// Unpause none is probed or given up on, whatever its owner asks.
+func (c *Configs) Pause(ctx context.Context, principal, endpoint, origin string) error {
+	_, err := c.DB.Exec(ctx, pauseSQL, endpoint, principal, origin)
+	return err
+}
+
+// Unpause ends an endpoint's pause, if it has one.
+func (c *Configs) Unpause(ctx context.Context, endpoint string) error {
+	_, err := c.DB.Exec(ctx, unpauseSQL, endpoint)
+	return err
+}
+
+func (c *Configs) reviveAll(ctx context.Context, sql, principal, endpoint string) (resumed int, err error) {
 	for last := (configKey{}); ; {
 		var batch []configKey
 		err := c.DB.Pipeline(ctx, func(b *pgx.Batch) {
-			postgres.Collect(b.Queue(resumeEndpointSQL, endpoint, principal, last.Task, last.ID, resumeAtOnce), &batch, pgx.RowToStructByPos[configKey])
+			postgres.Collect(b.Queue(sql, endpoint, principal, last.Task, last.ID, resumeAtOnce), &batch, pgx.RowToStructByPos[configKey])
 			jobs.EnqueueDeliveries(b, jobs.Lane{Principal: principal, Name: endpoint})
 		})
 		if err != nil {

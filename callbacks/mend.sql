@@ -34,3 +34,29 @@ WITH stuck AS MATERIALIZED (
     FROM stuck WHERE c.task = ANY (ARRAY[stuck.task]) AND c.id = stuck.id
 )
 SELECT task, id FROM stuck ORDER BY task, id
+
+-- name: replayEndpoint
+WITH stuck AS MATERIALIZED (
+    SELECT task, id FROM push_configs
+    WHERE (state <> 'active' OR attempts > 0 OR breaker IS NOT NULL)
+        AND principal = $2 AND endpoint = $1 AND (task, id) > ($3, $4) AND state <> 'disabled'
+    ORDER BY task, id LIMIT $5 FOR UPDATE
+), cleared AS (
+    DELETE FROM dead_letters d USING stuck WHERE d.task = ANY (ARRAY[stuck.task]) AND d.config_id = stuck.id
+), replayed AS (
+    UPDATE push_configs c
+    SET {revive}, acked = 0, snapshot_seq = 0, omitted_seq = 0, due_at = now(),
+        prefix = left(c.prefix, 32) || left(md5(gen_random_uuid()::text), 20)
+    FROM stuck WHERE c.task = ANY (ARRAY[stuck.task]) AND c.id = stuck.id
+)
+SELECT task, id FROM stuck ORDER BY task, id
+
+-- name: pause
+-- The breakers of single URLs go, since they would give up on what they parked.
+WITH narrower AS (DELETE FROM breakers WHERE endpoint = $1 AND url <> '')
+INSERT INTO breakers (endpoint, url, principal, origin, parks_new, paused, down_since, probe_at, cause)
+VALUES ($1, '', $2, $3, true, true, now(), now(), '')
+ON CONFLICT (endpoint, md5(url)) DO UPDATE SET paused = true
+
+-- name: unpause
+DELETE FROM breakers WHERE endpoint = $1 AND paused

@@ -18,9 +18,10 @@ import (
 var (
 	//go:embed status.sql
 	statusQueries  string
-	asDeliveries   = strings.NewReplacer("{delivery}", postgres.Named(statusQueries, "delivery"))
+	asDeliveries   = strings.NewReplacer("{delivery}", postgres.Named(statusQueries, "delivery"), "{trouble}", postgres.Named(statusQueries, "trouble"))
 	ofTaskSQL      = asDeliveries.Replace(postgres.Named(statusQueries, "ofTask"))
 	troubledSQL    = asDeliveries.Replace(postgres.Named(statusQueries, "troubled"))
+	allTroubledSQL = asDeliveries.Replace(postgres.Named(statusQueries, "troubledOfAll"))
 	attemptsSQL    = postgres.Named(statusQueries, "attempts")
 	deadLettersSQL = postgres.Named(statusQueries, "deadLetters")
 
@@ -67,12 +68,13 @@ type Attempt struct {
 
 // Letter is a dead letter: an event that a receiver refused as too large.
 type Letter struct {
-	Task     uuid.UUID `json:"-"`
-	TaskID   string    `json:"task_id"`
-	ConfigID string    `json:"config_id"`
-	Event    int       `json:"event"`
-	At       time.Time `json:"at"`
-	Bytes    int       `json:"bytes"`
+	Task      uuid.UUID `json:"-"`
+	TaskID    string    `json:"task_id"`
+	ConfigID  string    `json:"config_id"`
+	Principal string    `json:"-"`
+	Event     int       `json:"event"`
+	At        time.Time `json:"at"`
+	Bytes     int       `json:"bytes"`
 }
 
 // Page asks for part of a list. Token is empty, or came with the part before.
@@ -81,24 +83,26 @@ type Page struct {
 	Token string    `json:"page_token"`
 }
 
-// place is what a page token holds. It grants nothing, so it is not signed.
-type place struct {
-	At       time.Time `json:"a,omitzero"`
-	Endpoint string    `json:"e,omitzero"`
-	Task     uuid.UUID `json:"t,omitzero"`
-	ID       string    `json:"i,omitzero"`
+// Place is a position in a list, which is what a page token holds. It grants
+// nothing, so it is not signed.
+type Place struct {
+	At        time.Time `json:"a,omitzero"`
+	Principal string    `json:"p,omitzero"`
+	Endpoint  string    `json:"e,omitzero"`
+	Task      uuid.UUID `json:"t,omitzero"`
+	ID        string    `json:"i,omitzero"`
 }
 
-// paged reads one page. read gets where to start, and how many rows to return.
-func paged[T any](page Page, placeOf func(T) place, read func(from place, limit int) ([]T, error)) (rows []T, next string, err error) {
+// Paged reads one page. read gets where to start, and how many rows to return.
+func Paged[T any](page Page, placeOf func(T) Place, read func(from Place, limit int) ([]T, error)) (rows []T, next string, err error) {
 	size, err := wire.PageSize(page.Size)
 	if err != nil {
 		return nil, "", err
 	}
-	from := place{At: time.Now().AddDate(100, 0, 0)}
+	from := Place{At: time.Now().AddDate(100, 0, 0)}
 	if page.Token != "" {
 		raw, err := base64.RawURLEncoding.DecodeString(page.Token)
-		if err != nil || wire.Decode(raw, &from) != nil || strings.ContainsRune(from.Endpoint+from.ID, 0) {
+		if err != nil || wire.Decode(raw, &from) != nil || strings.ContainsRune(from.Principal+from.Endpoint+from.ID, 0) {
 			return nil, "", wire.Invalid("page_token", "is not one that this server gave")
 		}
 	}
@@ -127,7 +131,8 @@ func (c *Configs) Delivery(ctx context.Context, task uuid.UUID, id string) (*Del
 }
 
 // Troubled lists a principal's configs that are not getting through. endpoint
-// and state narrow it, unless they are empty; parked includes paused.
+// and state narrow it, unless they are empty; parked includes paused. With
+// neither a principal nor an endpoint, it lists those of all principals.
 func (c *Configs) Troubled(ctx context.Context, principal, endpoint, state string, page Page) ([]Delivery, string, error) {
 	if !slices.Contains([]string{"", "retrying", "parked", string(Dead), string(Disabled)}, state) {
 		return nil, "", wire.Invalid("state", "must be retrying, parked, dead or disabled")
@@ -135,8 +140,13 @@ func (c *Configs) Troubled(ctx context.Context, principal, endpoint, state strin
 	if err := c.Limits.CheckOptionalID("endpoint_id", endpoint); err != nil {
 		return nil, "", err
 	}
-	return paged(page, func(d Delivery) place { return place{Endpoint: d.Endpoint, Task: d.Task, ID: d.ConfigID} },
-		func(from place, limit int) ([]Delivery, error) {
+	return Paged(page, func(d Delivery) Place {
+		return Place{Principal: d.Principal, Endpoint: d.Endpoint, Task: d.Task, ID: d.ConfigID}
+	},
+		func(from Place, limit int) ([]Delivery, error) {
+			if principal+endpoint == "" {
+				return postgres.Rows[Delivery](ctx, c.DB, allTroubledSQL, from.Principal, from.Endpoint, from.Task, from.ID, state, limit)
+			}
 			const pastAllEndpoints = "~"
 			return postgres.Rows[Delivery](ctx, c.DB, troubledSQL, principal,
 				cmp.Or(endpoint, from.Endpoint), from.Task, from.ID, cmp.Or(endpoint, pastAllEndpoints), state, limit)
@@ -145,14 +155,14 @@ func (c *Configs) Troubled(ctx context.Context, principal, endpoint, state strin
 
 // Attempts lists a config's attempts, newest first; with no id, all of the task's.
 func (c *Configs) Attempts(ctx context.Context, task uuid.UUID, id string, page Page) ([]Attempt, string, error) {
-	return paged(page, func(a Attempt) place { return place{At: a.At} }, func(from place, limit int) ([]Attempt, error) {
+	return Paged(page, func(a Attempt) Place { return Place{At: a.At} }, func(from Place, limit int) ([]Attempt, error) {
 		return postgres.Rows[Attempt](ctx, c.DB, attemptsSQL, task, id, from.At, limit)
 	})
 }
 
-// DeadLetters lists a principal's dead letters, newest first.
+// DeadLetters lists a principal's dead letters, newest first; with no principal, everyone's.
 func (c *Configs) DeadLetters(ctx context.Context, principal string, page Page) ([]Letter, string, error) {
-	return paged(page, func(l Letter) place { return place{At: l.At, Task: l.Task, ID: l.ConfigID} }, func(from place, limit int) ([]Letter, error) {
+	return Paged(page, func(l Letter) Place { return Place{At: l.At, Task: l.Task, ID: l.ConfigID} }, func(from Place, limit int) ([]Letter, error) {
 		return postgres.Rows[Letter](ctx, c.DB, deadLettersSQL, principal, from.At, from.Task, from.ID, limit)
 	})
 }

@@ -16,7 +16,7 @@ SELECT c.task, t.id, c.id, c.principal, c.endpoint, c.url, c.prefix,
 FROM chosen c
 CROSS JOIN LATERAL (SELECT id FROM tasks WHERE key = c.task OFFSET 0) t
 LEFT JOIN LATERAL (SELECT paused, probe_at, cause FROM breakers WHERE id = c.breaker OFFSET 0) b ON true
-ORDER BY c.endpoint, c.task, c.id
+ORDER BY c.principal, c.endpoint, c.task, c.id
 
 -- name: ofTask
 WITH chosen AS MATERIALIZED (SELECT * FROM push_configs WHERE task = $1 AND $2 IN ('', id))
@@ -27,10 +27,22 @@ WITH chosen AS MATERIALIZED (
     SELECT * FROM push_configs
     WHERE (state <> 'active' OR attempts > 0 OR breaker IS NOT NULL)
         AND principal = $1 AND (endpoint, task, id) > ($2, $3, $4) AND endpoint <= $5
-        AND $6 IN ('', CASE WHEN state <> 'active' THEN state WHEN breaker IS NOT NULL THEN 'parked' ELSE 'retrying' END)
+        AND $6 IN ('', {trouble})
     ORDER BY endpoint, task, id LIMIT $7
 )
 {delivery}
+
+-- name: troubledOfAll
+WITH chosen AS MATERIALIZED (
+    SELECT * FROM push_configs
+    WHERE (state <> 'active' OR attempts > 0 OR breaker IS NOT NULL)
+        AND (principal, endpoint, task, id) > ($1, $2, $3, $4) AND $5 IN ('', {trouble})
+    ORDER BY principal, endpoint, task, id LIMIT $6
+)
+{delivery}
+
+-- name: trouble
+CASE WHEN state <> 'active' THEN state WHEN breaker IS NOT NULL THEN 'parked' ELSE 'retrying' END
 
 -- name: attempts
 SELECT at, config_id, seq, attempt, outcome, status, micros / 1000.0, cause, reply FROM attempts
@@ -38,9 +50,18 @@ WHERE task = $1 AND $2 IN ('', config_id) AND at < $3
 ORDER BY at DESC LIMIT $4
 
 -- name: deadLetters
-SELECT d.task, t.id, d.config_id, d.seq, d.at, octet_length(e.body)
+-- Without $1, it steps from principal to principal.
+WITH RECURSIVE owners (principal) AS (
+    SELECT coalesce(nullif($1::text, ''), (SELECT min(principal) FROM dead_letters)) COLLATE "C"
+    UNION ALL
+    SELECT (SELECT min(principal) FROM dead_letters WHERE principal > owners.principal) FROM owners WHERE $1 = '' AND principal IS NOT NULL
+)
+SELECT d.task, t.id, d.config_id, d.principal, d.seq, d.at, octet_length(e.body)
 FROM (
-    SELECT * FROM dead_letters WHERE principal = $1 AND (at, task, config_id) < ($2, $3, $4)
+    SELECT newest.* FROM owners, LATERAL (
+        SELECT * FROM dead_letters WHERE principal = owners.principal AND (at, task, config_id) < ($2, $3, $4)
+        ORDER BY at DESC, task DESC, config_id DESC LIMIT $5
+    ) newest
     ORDER BY at DESC, task DESC, config_id DESC LIMIT $5
 ) d,
 LATERAL (SELECT id FROM tasks WHERE key = d.task OFFSET 0) t,

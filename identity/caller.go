@@ -25,6 +25,9 @@ const (
 	oidcPrefix = "oidc:"
 )
 
+// Operator signs what is decided in the console or by a command. No caller has this name.
+const Operator = "postrider:operator"
+
 const maxPrincipalBytes = 256
 
 // ErrEnded is the answer once a credential is revoked or has expired.
@@ -77,6 +80,8 @@ func CheckName(field, name string) error {
 	switch {
 	case !fitsPrincipal(name):
 		return wire.Invalid(field, "must be 1 to %d bytes of UTF-8 without control characters", maxPrincipalBytes)
+	case name == Operator:
+		return wire.Invalid(field, "must not be %s, which marks the operator's own decisions", Operator)
 	case strings.HasPrefix(name, keyPrefix) || strings.HasPrefix(name, oidcPrefix):
 		return wire.Invalid(field, "must not start with %s or %s, which mark self-registered and OIDC principals", keyPrefix, oidcPrefix)
 	}

@@ -26,6 +26,23 @@ func (l *Log) end(ctx context.Context, head *Head, status wire.Event) (ended boo
 	return length > 0, err
 }
 
+// Cancel returns the task's head once it is canceled. That is stored before the
+// action hears of it, so it holds whatever the action does. A repeat changes nothing.
+func (l *Log) Cancel(ctx context.Context, head *Head) (_ *Head, err error) {
+	for head.State != wire.Canceled {
+		if head.Phase == Done {
+			return nil, wire.Errorf(wire.TaskNotCancelable, "the task has already ended as %s", head.State)
+		}
+		if _, err = l.end(ctx, head, wire.StatusEvent(wire.Canceled, "")); err == nil {
+			head, err = l.Head(ctx, head.Key)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return head, nil
+}
+
 // TellLater queues a job that tells the action of an ended task so.
 func (l *Log) TellLater(ctx context.Context, head *Head) error {
 	return l.db.Pipeline(ctx, func(b *pgx.Batch) {

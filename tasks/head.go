@@ -96,13 +96,18 @@ func (l *Log) readHeads(ctx context.Context, keys []uuid.UUID, out []*Head) erro
 	return err
 }
 
-// chosenKey is the key of a task whose id the client chose. The id of any
+// ChosenKey is the key of a task whose id the client chose. The id of any
 // other task is its key.
-func chosenKey(principal, id string) uuid.UUID { return wire.DeriveKey("task", principal, id) }
+func ChosenKey(principal, id string) uuid.UUID { return wire.DeriveKey("task", principal, id) }
+
+// MessageKey is the idempotency key of the event that carries a client's message.
+func MessageKey(principal, messageID string) uuid.UUID {
+	return wire.DeriveKey("message", principal, messageID)
+}
 
 // Find returns a principal's task by its id, or ErrNotFound.
 func (l *Log) Find(ctx context.Context, principal, id string) (*Head, error) {
-	keys := []uuid.UUID{chosenKey(principal, id)}
+	keys := []uuid.UUID{ChosenKey(principal, id)}
 	if key, err := uuid.Parse(id); err == nil {
 		keys = []uuid.UUID{key, keys[0]}
 	}

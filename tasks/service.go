@@ -94,21 +94,14 @@ func (s *Service) Get(ctx context.Context, caller identity.Caller, req *wire.Tas
 	return task, err
 }
 
-// Cancel is CancelTask. The canceled state is stored before the action hears
-// of it, so it holds whatever the action does. Canceling again changes nothing.
+// Cancel is CancelTask.
 func (s *Service) Cancel(ctx context.Context, caller identity.Caller, req *wire.TaskRequest) (*wire.Task, error) {
-	for {
-		head, err := s.Find(ctx, caller, identity.ScopeWrite, "id", req.ID)
-		switch {
-		case err != nil:
-			return nil, err
-		case head.State == wire.Canceled:
-			return s.log.Task(ctx, head.Key, head.LastSeq, true)
-		case head.Phase == Done:
-			return nil, wire.Errorf(wire.TaskNotCancelable, "the task has already ended as %s", head.State)
-		}
-		if _, err := s.log.end(ctx, head, wire.StatusEvent(wire.Canceled, "")); err != nil {
-			return nil, err
-		}
+	head, err := s.Find(ctx, caller, identity.ScopeWrite, "id", req.ID)
+	if err == nil {
+		head, err = s.log.Cancel(ctx, head)
 	}
+	if err != nil {
+		return nil, err
+	}
+	return s.log.Task(ctx, head.Key, head.LastSeq, true)
 }

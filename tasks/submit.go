@@ -41,7 +41,7 @@ func (s *Service) submit(ctx context.Context, caller identity.Caller, req *wire.
 	if req.Message == nil || req.Message.MessageID == "" {
 		return receipt{}, s.limits.CheckSend(req)
 	}
-	once := wire.DeriveKey("message", caller.Principal, req.Message.MessageID)
+	once := MessageKey(caller.Principal, req.Message.MessageID)
 	ctx, span := telemetry.Start(ctx, "", "send", trace.SpanKindServer)
 	stored, err := s.store(ctx, caller, req, once, watched)
 	record(ctx, span, stored.head, err)
@@ -87,7 +87,7 @@ func (s *Service) store(ctx context.Context, caller identity.Caller, req *wire.S
 	if route, _ := RouteOf(req.Metadata, req.Message); !errors.Is(err, ErrNotFound) || !route.Capability {
 		return receipt{}, err
 	}
-	head.Key = chosenKey(caller.Principal, head.ID)
+	head.Key = ChosenKey(caller.Principal, head.ID)
 	return s.create(ctx, caller, req, once, head)
 }
 
