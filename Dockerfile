@@ -3,7 +3,8 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/api ./cmd/worker ./cmd/postrider
+ARG VERSION
+RUN deploy/build /out "$VERSION"
 
 # The image holds the three programs and the public CAs. It has no Postgres, so give it --postgres-url.
 FROM scratch
