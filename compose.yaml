@@ -1,7 +1,10 @@
 # Postgres, the api on http://127.0.0.1:18080, and two workers.
 #
-#   POSTRIDER_CALLBACK_ALLOWED_HOST=hooks.example.com docker compose up --build
+#   POSTRIDER_CALLBACK_ALLOWED_HOST=hooks.example.com docker compose up --build --wait
 #   docker compose exec postgres cat /secrets/token     # the bearer token
+#   docker compose up --wait --scale worker=4
+#
+# Other settings go in a file .env beside this one; see docs/operations.md.
 name: postrider
 
 x-postrider: &postrider
@@ -10,15 +13,24 @@ x-postrider: &postrider
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  # Longer than the drain, so that Docker does not cut it short.
-  stop_grace_period: 70s
+  # The drain timeout, and 15 s for a worker's last writes and its exit.
+  stop_grace_period: 75s
+  healthcheck:
+    test: [CMD, postrider, probe, "http://127.0.0.1:18090/ready"]
+    interval: 5s
+    timeout: 5s
+    start_period: 60s
   depends_on:
     postgres:
       condition: service_healthy
   volumes:
     - secrets:/secrets:ro
+  env_file:
+    - path: .env
+      required: false
   environment:
     POSTRIDER_BIND: 0.0.0.0:18080
+    POSTRIDER_ADMIN_BIND: 0.0.0.0:18090
     POSTRIDER_PUBLIC_BASE_URL: ${POSTRIDER_PUBLIC_BASE_URL:-http://127.0.0.1:18080}
     POSTRIDER_POSTGRES_URL_FILE: /secrets/postgres-url
     POSTRIDER_NATIVE_BEARER_TOKEN_FILE: /secrets/token
@@ -75,6 +87,7 @@ services:
     ports:
       - 127.0.0.1:18080:18080
 
+  # It publishes no port and has no fixed name, so any number may run.
   worker:
     <<: *postrider
     command: [worker]
