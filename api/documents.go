@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	_ "embed"
 	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/postrider/postrider/wire"
 )
@@ -16,8 +18,15 @@ import (
 // cachePolicy is short, so that a new key or skill is seen within minutes.
 const cachePolicy = "public, max-age=300"
 
+var (
+	//go:embed openapi.yaml
+	openAPIPaths string
+	//go:embed openapi_components.yaml
+	openAPIComponents string
+)
+
 // documents are the public documents, built once.
-type documents struct{ index, card, discovery, jwks, webhookKeys document }
+type documents struct{ index, card, discovery, jwks, webhookKeys, openAPI document }
 
 // document has the same bytes and ETag on every replica with the same settings.
 type document struct {
@@ -39,6 +48,11 @@ func (s *Server) publish(ctx context.Context) error {
 	for _, key := range o.Signer.CardKeys() {
 		keys = append(keys, publicJWK(key))
 	}
+	var openAPI object
+	if err := yaml.Unmarshal([]byte(openAPIPaths+openAPIComponents), &openAPI); err != nil {
+		return err
+	}
+	openAPI["servers"] = []object{{"url": o.BaseURL}}
 	links := func(more object) object {
 		more["name"], more["service_id"], more["version"] = o.Name, o.ServiceID, o.Version
 		more["agent_card"], more["a2a"] = o.BaseURL+cardPath, o.BaseURL+a2aPath
@@ -47,10 +61,11 @@ func (s *Server) publish(ctx context.Context) error {
 	}
 	for into, value := range map[*document]any{
 		&d.card:        public,
-		&d.index:       links(object{"discovery": o.BaseURL + discoveryPath, "ready": o.BaseURL + "/ready"}),
+		&d.index:       links(object{"discovery": o.BaseURL + discoveryPath, "ready": o.BaseURL + "/ready", "openapi": o.BaseURL + openAPIPath}),
 		&d.discovery:   links(object{"base_url": o.BaseURL, "signing_keys": keys}),
 		&d.jwks:        object{"keys": keys},
 		&d.webhookKeys: object{"keys": o.Signer.PublicKeys()},
+		&d.openAPI:     openAPI,
 	} {
 		body, err := wire.Encode(value)
 		if err != nil {
@@ -78,3 +93,4 @@ func (s *Server) index(x *exchange) error       { return s.documents.index.serve
 func (s *Server) discovery(x *exchange) error   { return s.documents.discovery.serve(x) }
 func (s *Server) jwks(x *exchange) error        { return s.documents.jwks.serve(x) }
 func (s *Server) webhookKeys(x *exchange) error { return s.documents.webhookKeys.serve(x) }
+func (s *Server) openAPI(x *exchange) error     { return s.documents.openAPI.serve(x) }

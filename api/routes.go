@@ -19,6 +19,7 @@ const (
 	discoveryPath   = "/.well-known/agentpeer.json"
 	jwksPath        = "/.well-known/jwks.json"
 	webhookKeysPath = "/.well-known/webhook-keys.json"
+	openAPIPath     = "/api/v1/openapi.json"
 )
 
 // Route is one row of the route table.
@@ -53,6 +54,7 @@ func Routes() []Route {
 		{Method: get, Path: discoveryPath, Public: true, handle: (*Server).discovery},
 		{Method: get, Path: jwksPath, Public: true, handle: (*Server).jwks},
 		{Method: get, Path: webhookKeysPath, Public: true, handle: (*Server).webhookKeys},
+		{Method: get, Path: openAPIPath, Public: true, handle: (*Server).openAPI},
 
 		{Method: post, Path: a2aPath, handle: (*Server).jsonRPC, refuse: refuseRPC},
 		{Method: post, Path: a2aPath + "/", handle: (*Server).jsonRPC, refuse: refuseRPC},

@@ -81,6 +81,7 @@ var accessByRoute = map[string]access{
 	"GET /.well-known/agentpeer.json":    {public: true, stranger: 200},
 	"GET /.well-known/jwks.json":         {public: true, stranger: 200},
 	"GET /.well-known/webhook-keys.json": {public: true, stranger: 200},
+	"GET /api/v1/openapi.json":           {public: true, stranger: 200},
 
 	// No token stands in for a key.
 	"POST /api/v1/identity/challenges": {public: true, stranger: 400},
