@@ -182,6 +182,7 @@ func (s *Sender) attempt(c *cursor) *step {
 	telemetry.Inject(ctx, header)
 	result := s.client.Post(s.requests, c.url, header, body, opened.token, opened.credentials)
 	if result.Status == 0 && s.requests.Err() != nil {
+		span.End("cut short by the worker")
 		return &step{cursor: c} // cut short by us: no fault of the receiver
 	}
 	s.learn(c, result)

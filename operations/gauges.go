@@ -24,6 +24,7 @@ var (
 		newGauge("dead_letters", "Events that a receiver refused as too large.", func(s Sample) int { return s.DeadLetters }),
 		newGauge("open_breakers", "Endpoints and URLs that are down or paused.", func(s Sample) int { return s.Breakers }),
 		newGauge("workers", "Workers that are alive.", func(s Sample) int { return len(s.Workers) }),
+		newGauge("sample_timestamp_seconds", "When the other gauges were read, by the database's clock.", func(s Sample) int { return int(s.At.Unix()) }),
 	}
 )
 

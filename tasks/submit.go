@@ -44,29 +44,36 @@ func (s *Service) submit(ctx context.Context, caller identity.Caller, req *wire.
 	once := MessageKey(caller.Principal, req.Message.MessageID)
 	ctx, span := telemetry.Start(ctx, "", "send", trace.SpanKindServer)
 	stored, err := s.store(ctx, caller, req, once, watched)
-	record(ctx, span, stored.head, err)
-	if _, refused := errors.AsType[*wire.Error](err); !refused {
-		return stored, err
+	_, refused := errors.AsType[*wire.Error](err)
+	if refused {
+		// A repeat outranks every refusal. Asking last keeps a query off the usual path.
+		stored, err = s.repeatOr(ctx, once, err)
 	}
+	record(ctx, span, stored.head, refused, err)
+	return stored, err
+}
 
-	// A repeat outranks every refusal. Asking last keeps a query off the usual path.
-	earlier, lookupErr := s.log.findOnce(ctx, once)
+// repeatOr returns the receipt of an earlier message with this key, or else the refusal.
+func (s *Service) repeatOr(ctx context.Context, once uuid.UUID, refusal error) (receipt, error) {
+	earlier, err := s.log.findOnce(ctx, once)
 	if earlier == nil {
-		return receipt{}, cmp.Or(lookupErr, err)
+		return receipt{}, cmp.Or(err, refusal)
 	}
 	head, err := s.log.Head(ctx, earlier.Task)
 	return receipt{head: head, seq: earlier.Seq}, err
 }
 
 // record puts a send into the metrics, its trace and the log.
-func record(ctx context.Context, span telemetry.Span, head *Head, err error) {
+func record(ctx context.Context, span telemetry.Span, head *Head, repeat bool, err error) {
 	if err != nil {
 		span.End("not stored")
 		return
 	}
-	telemetry.Accepted.WithLabelValues(head.Skill).Inc()
-	span.End("", attribute.Stringer("postrider.task", head.Key), attribute.String("postrider.skill", head.Skill))
-	slog.DebugContext(ctx, "accepted", "task", head.Key, "principal", head.Principal, "skill", head.Skill)
+	if !repeat {
+		telemetry.Accepted.WithLabelValues(head.Skill).Inc()
+	}
+	span.End("", attribute.Stringer("postrider.task", head.Key), attribute.String("postrider.skill", head.Skill), attribute.Bool("postrider.repeat", repeat))
+	slog.DebugContext(ctx, "accepted", "task", head.Key, "principal", head.Principal, "skill", head.Skill, "repeat", repeat)
 }
 
 func (s *Service) store(ctx context.Context, caller identity.Caller, req *wire.SendRequest, once uuid.UUID, watched bool) (receipt, error) {

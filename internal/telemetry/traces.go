@@ -3,9 +3,11 @@ package telemetry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 
@@ -57,10 +59,19 @@ func newExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
 		return stdouttrace.New()
 	case kind != "" && kind != "otlp":
 		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER: %q is not supported; give otlp, console or none", kind)
-	case otlp("PROTOCOL") == "grpc":
-		return otlptracegrpc.New(ctx)
 	}
-	return otlptracehttp.New(ctx)
+	switch protocol, endpoint := otlp("PROTOCOL"), otlp("ENDPOINT"); protocol {
+	case "grpc":
+		return otlptracegrpc.New(ctx)
+	case "", "http/protobuf", "http/json":
+		// The exporter would take it, and lose every span. It is not quoted, since it may hold a password.
+		if address, err := url.Parse(endpoint); endpoint != "" && (err != nil || address.Host == "") {
+			return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT (or _TRACES_ENDPOINT) is not a URL; write it like http://collector:4318")
+		}
+		return otlptracehttp.New(ctx)
+	default:
+		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL: %q is not supported; give http/protobuf, http/json or grpc", protocol)
+	}
 }
 
 // Span is one step of a trace. The zero Span does nothing.

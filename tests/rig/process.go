@@ -41,7 +41,7 @@ type Process struct {
 func Launch(t T, path string, args []string, env ...string) *Process {
 	t.Helper()
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "POSTRIDER_") || strings.HasPrefix(variable, "GETAIP_")
+		return strings.HasPrefix(variable, "POSTRIDER_") || strings.HasPrefix(variable, "GETAIP_") || strings.HasPrefix(variable, "OTEL_")
 	})
 	p := &Process{t: t, path: path, args: args, env: append(inherited, env...)}
 	p.launch()
