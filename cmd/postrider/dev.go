@@ -15,6 +15,10 @@ type devCommand struct {
 	settings.Settings
 }
 
+func (*devCommand) Help() string {
+	return examples("postrider dev", "postrider dev --actions skills.yaml", "postrider dev --once")
+}
+
 func (c *devCommand) Run(ctx context.Context, abort <-chan struct{}) error {
 	return dev.Run(ctx, dev.Options{Settings: c.Settings, Once: c.Once, Abort: abort, Out: os.Stdout})
 }

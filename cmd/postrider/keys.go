@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/go-json-experiment/json"
-	"github.com/mattn/go-isatty"
-
 	"github.com/postrider/postrider/callbacks"
 	"github.com/postrider/postrider/crypto"
+	"github.com/postrider/postrider/internal/devfolder"
+	"github.com/postrider/postrider/internal/exit"
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/internal/settings"
+	"github.com/postrider/postrider/internal/terminal"
 )
 
 type keysCommand struct {
@@ -25,6 +25,8 @@ type generateKeyCommand struct {
 	File string `arg:"" optional:"" help:"A new file for the key, which only its owner can read. Without one, the key is printed."`
 }
 
+func (*generateKeyCommand) Help() string { return examples("postrider keys generate signing-seed") }
+
 func (c *generateKeyCommand) Run() error {
 	line := crypto.GenerateHex() + "\n"
 	if c.File == "" || c.File == "-" {
@@ -33,7 +35,7 @@ func (c *generateKeyCommand) Run() error {
 	}
 	file, err := os.OpenFile(c.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%q exists, and may hold a key in use: choose a new name", c.File)
+		return exit.Refused.Errorf("%q exists, and may hold a key in use: choose a new name", c.File)
 	} else if err != nil {
 		return err
 	}
@@ -45,22 +47,27 @@ func (c *generateKeyCommand) Run() error {
 }
 
 type resealCommand struct {
-	JSON bool `name:"json" env:"-" help:"Print the counts as JSON."`
+	output
 	settings.Settings
 }
 
+func (*resealCommand) Help() string {
+	return examples("postrider keys reseal --a2a-push-encryption-key-file new.key --a2a-push-encryption-key-file old.key")
+}
+
 func (c *resealCommand) Run(ctx context.Context) error {
+	devfolder.FillKeys(&c.Database, &c.Keys)
 	config, err := c.ResolveWorker()
 	if err != nil {
-		return err
+		return exit.Usage.Wrap(err)
 	}
 	if config.KeyRing == nil {
-		return errors.New("no encryption key: give --a2a-push-encryption-key-file for the new key, and again for each old one")
+		return exit.Usage.Errorf("no encryption key: give --a2a-push-encryption-key-file for the new key, and again for each old one")
 	}
 	var done callbacks.Resealed
-	err = withServiceDatabase(ctx, config, func(db *postgres.DB) (err error) {
-		defer showProgress("")
-		done, err = callbacks.Reseal(ctx, db, config.KeyRing, func(sofar callbacks.Resealed) { showProgress(describeResealed(sofar)) })
+	err = withCurrentSchema(ctx, config, func(db *postgres.DB) (err error) {
+		defer terminal.Progress("")
+		done, err = callbacks.Reseal(ctx, db, config.KeyRing, func(sofar callbacks.Resealed) { terminal.Progress(describeResealed(sofar)) })
 		if err != nil {
 			return fmt.Errorf("stopped after moving %d; it is safe to run this again: %w", done.Moved, err)
 		}
@@ -69,7 +76,7 @@ func (c *resealCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.print(done, config.KeyRing.IDs()[0]); err != nil {
+	if err := c.print(done, "key "+config.KeyRing.IDs()[0]+": "+describeResealed(done)+"\n"); err != nil {
 		return err
 	}
 	if done.Unopened > 0 {
@@ -79,25 +86,6 @@ func (c *resealCommand) Run(ctx context.Context) error {
 	return nil
 }
 
-func (c *resealCommand) print(done callbacks.Resealed, keyID string) error {
-	line := []byte("key " + keyID + ": " + describeResealed(done))
-	if c.JSON {
-		var err error
-		if line, err = json.Marshal(done); err != nil {
-			return err
-		}
-	}
-	_, err := os.Stdout.Write(append(line, '\n'))
-	return err
-}
-
 func describeResealed(done callbacks.Resealed) string {
 	return fmt.Sprintf("%d push configs seen, %d moved, %d unopened", done.Seen, done.Moved, done.Unopened)
-}
-
-// showProgress replaces the last line of a terminal, and keeps out of logs and pipes.
-func showProgress(line string) {
-	if isatty.IsTerminal(os.Stderr.Fd()) {
-		fmt.Fprint(os.Stderr, "\r\x1b[K", line)
-	}
 }

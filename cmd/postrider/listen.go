@@ -10,7 +10,7 @@ import (
 )
 
 type listenCommand struct {
-	Server        string `default:"http://127.0.0.1:18080" help:"The server whose keys sign the callbacks."`
+	serverFlag
 	Principal     string `default:"native" help:"The principal that makes the push configs."`
 	Address       string `default:"127.0.0.1:18090" help:"Where to serve plain HTTP."`
 	URL           string `name:"url" placeholder:"URL" help:"The url of the push configs, if a tunnel or proxy leads from it to --address."`
@@ -18,8 +18,12 @@ type listenCommand struct {
 	JSON          bool   `name:"json" help:"Print each event as one line of JSON."`
 }
 
+func (*listenCommand) Help() string {
+	return examples("postrider listen", "postrider listen --principal service:billing --json")
+}
+
 func (c *listenCommand) Run(ctx context.Context) (err error) {
-	options := receiver.Options{Server: c.Server, Principal: c.Principal, URL: c.URL}
+	options := receiver.Options{Server: c.serverURL(), Principal: c.Principal, URL: c.URL}
 	if c.PushTokenFile != "" {
 		if options.Token, err = settings.ReadText("--push-token-file", c.PushTokenFile); err != nil {
 			return err

@@ -16,6 +16,8 @@ type probeCommand struct {
 	URL string `arg:"" help:"Such as http://127.0.0.1:18090/ready."`
 }
 
+func (*probeCommand) Help() string { return examples("postrider probe http://127.0.0.1:18080/ready") }
+
 func (c *probeCommand) Run(ctx context.Context) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL, nil)
 	if err != nil {

@@ -11,6 +11,10 @@ type serveCommand struct {
 	settings.Settings
 }
 
+func (*serveCommand) Help() string {
+	return examples("postrider serve --storage-dir data --native-bearer-token-file token")
+}
+
 func (c *serveCommand) Run(ctx context.Context, abort <-chan struct{}) error {
 	config, err := c.Resolve()
 	if err != nil {

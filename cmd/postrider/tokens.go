@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/postrider/postrider/identity"
+	"github.com/postrider/postrider/internal/exit"
 	"github.com/postrider/postrider/internal/postgres"
-	"github.com/postrider/postrider/internal/settings"
 	"github.com/postrider/postrider/internal/terminal"
 )
 
@@ -24,52 +20,42 @@ type tokensCommand struct {
 	Revoke revokeTokenCommand `cmd:"" help:"End a token, and its open streams, on every replica within 5 seconds."`
 }
 
-type tokenFlags struct {
-	JSON              bool `name:"json" env:"-" help:"Print JSON."`
-	settings.Database `group:"Database"`
-}
-
-func (f *tokenFlags) withDatabase(ctx context.Context, work func(*postgres.DB) error) error {
-	config, err := f.ResolveDatabase()
-	if err != nil {
-		return err
-	}
-	return withServiceDatabase(ctx, config, work)
-}
-
 type createTokenCommand struct {
 	Principal string   `required:"" env:"-" placeholder:"NAME" help:"Whom the token stands for. Tokens of one principal see the same tasks."`
 	Scopes    []string `name:"scope" env:"-" default:"action:read,action:write" help:"What it may do. Repeatable."`
 	Expires   lifetime `env:"-" default:"90d" help:"How long it lasts: such as 90d or 12h, or never."`
-	tokenFlags
+	databaseFlags
+}
+
+func (*createTokenCommand) Help() string {
+	return examples("postrider tokens create --principal service:billing > token", "postrider tokens create --principal carol --scope action:approve --expires 12h")
 }
 
 func (c *createTokenCommand) Run(ctx context.Context) error {
 	if err := cmp.Or(identity.CheckName("--principal:", c.Principal), identity.CheckScopes("--scope:", c.Scopes)); err != nil {
-		return err
+		return exit.Usage.Wrap(err)
 	}
 	if len(c.Scopes) == 0 {
-		return fmt.Errorf("--scope: give at least one, such as %s", identity.ScopeRead)
+		return exit.Usage.Errorf("--scope: give at least one, such as %s", identity.ScopeRead)
 	}
-	return c.withDatabase(ctx, func(db *postgres.DB) error {
+	return c.withMigratedDatabase(ctx, func(db *postgres.DB) error {
 		issued, err := identity.Issue(ctx, db, c.Principal, c.Scopes, time.Duration(c.Expires))
 		if err != nil {
 			return err
 		}
-		if c.JSON {
-			return printTokenJSON(issued)
-		}
-		fmt.Fprintf(os.Stderr, "Made %s for %s; expires: %s. The token is shown only this once.\n",
-			issued.ID, terminal.Line(issued.Principal), expiry(issued.Credential))
-		_, err = fmt.Println(issued.Token)
-		return err
+		c.note("Made %s for %s; expires: %s. The token is shown only this once.", issued.ID, issued.Principal, expiry(issued.Credential))
+		return c.print(issued, issued.Token+"\n")
 	})
 }
 
 type listTokensCommand struct {
 	Principal string `env:"-" placeholder:"NAME" help:"Only this principal's."`
 	All       bool   `env:"-" help:"Also those that were revoked or have expired."`
-	tokenFlags
+	databaseFlags
+}
+
+func (*listTokensCommand) Help() string {
+	return examples("postrider tokens list --principal service:billing --all")
 }
 
 func (c *listTokensCommand) Run(ctx context.Context) error {
@@ -78,34 +64,30 @@ func (c *listTokensCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return c.print(credentials...)
+		return c.print(credentials, tokenTable(credentials...))
 	})
 }
 
 type revokeTokenCommand struct {
 	ID string `arg:"" help:"The token's id, as tokens list shows it."`
-	tokenFlags
+	databaseFlags
 }
+
+func (*revokeTokenCommand) Help() string { return examples("postrider tokens revoke ID") }
 
 func (c *revokeTokenCommand) Run(ctx context.Context) error {
 	return c.withDatabase(ctx, func(db *postgres.DB) error {
 		revoked, err := identity.Revoke(ctx, db, c.ID)
-		switch {
-		case err != nil: // The id is not repeated, since it may be the token by mistake.
+		if err != nil { // The id is not repeated, since it may be the token by mistake.
 			return fmt.Errorf("%w; `postrider tokens list` shows the ids, which start with cr_", err)
-		case c.JSON:
-			return printTokenJSON(revoked)
 		}
-		return c.print(revoked)
+		return c.print(revoked, tokenTable(revoked))
 	})
 }
 
-func (f *tokenFlags) print(credentials ...identity.Credential) error {
-	if f.JSON {
-		return printTokenJSON(credentials)
-	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tPRINCIPAL\tSCOPES\tCREATED\tEXPIRES\tSTATE")
+func tokenTable(credentials ...identity.Credential) string {
+	var table terminal.Table
+	table.Row("ID", "PRINCIPAL", "SCOPES", "CREATED", "EXPIRES", "STATE")
 	for _, c := range credentials {
 		state := "active"
 		if c.RevokedAt != nil {
@@ -113,18 +95,9 @@ func (f *tokenFlags) print(credentials ...identity.Credential) error {
 		} else if c.ExpiresAt != nil && c.ExpiresAt.Before(time.Now()) {
 			state = "expired"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", c.ID, terminal.Line(c.Principal), terminal.Line(strings.Join(c.Scopes, ",")),
-			c.CreatedAt.UTC().Format(time.RFC3339), expiry(c), state)
+		table.Row(c.ID, c.Principal, strings.Join(c.Scopes, ","), c.CreatedAt, expiry(c), state)
 	}
-	return table.Flush()
-}
-
-func printTokenJSON(value any) error {
-	line, err := json.Marshal(value)
-	if err == nil {
-		_, err = fmt.Println(terminal.JSON(line))
-	}
-	return err
+	return table.String()
 }
 
 func expiry(c identity.Credential) string {

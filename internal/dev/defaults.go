@@ -9,18 +9,18 @@ import (
 	"path/filepath"
 
 	"github.com/postrider/postrider/crypto"
+	"github.com/postrider/postrider/internal/devfolder"
 	"github.com/postrider/postrider/internal/settings"
 )
-
-const defaultDir = ".postrider"
 
 // fillIn supplies what a first run needs and the user did not give. It returns
 // the directory that keeps those things from one run to the next.
 func fillIn(s *settings.Settings) (dir string, err error) {
-	dir = cmp.Or(s.StorageDir, defaultDir)
+	dir = cmp.Or(s.StorageDir, devfolder.Dir)
 	if s.PostgresURL == "" && s.PostgresURLFile == "" {
 		s.StorageDir = dir
 	}
+	s.AdminBind = cmp.Or(s.AdminBind, "127.0.0.1:0")
 	s.CallbackAllowedHosts = append(s.CallbackAllowedHosts, receiverHost)
 	s.CallbackAllowedNetworks = append(s.CallbackAllowedNetworks, receiverHost+"/32")
 
@@ -31,13 +31,13 @@ func fillIn(s *settings.Settings) (dir string, err error) {
 		return path
 	}
 	if s.NativeBearerTokenFile == "" {
-		s.NativeBearerTokenFile = secret("token")
+		s.NativeBearerTokenFile = secret(devfolder.Token)
 	}
 	if len(s.SigningSeedFiles)+len(s.SigningSeedsHex) == 0 {
-		s.SigningSeedFiles = []string{secret("signing-seed")}
+		s.SigningSeedFiles = []string{secret(devfolder.SigningSeed)}
 	}
 	if len(s.EncryptionKeyFiles)+len(s.EncryptionKeysHex) == 0 {
-		s.EncryptionKeyFiles = []string{secret("encryption-key")}
+		s.EncryptionKeyFiles = []string{secret(devfolder.EncryptionKey)}
 	}
 	if err := createSecrets(dir, missing); err != nil {
 		return "", fmt.Errorf("--storage-dir: %w; give a directory that this user can write to", err)
