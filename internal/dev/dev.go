@@ -12,6 +12,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/postrider/postrider/console"
+	"github.com/postrider/postrider/crypto"
+	"github.com/postrider/postrider/internal/devfolder"
 	"github.com/postrider/postrider/internal/server"
 	"github.com/postrider/postrider/internal/settings"
 )
@@ -41,6 +44,13 @@ func Run(ctx context.Context, o Options) error {
 	if config.Bind, err = checkBind(config); err != nil {
 		return err
 	}
+	// A token of the user's own is not printed. This one ends with the run.
+	var inLink string
+	if config.ConsoleToken == "" {
+		config.ConsoleToken = crypto.GenerateHex()
+		inLink = "login#" + config.ConsoleToken
+	}
+	var consoleLink string
 	screen := &screen{out: o.Out}
 	receiver, err := listen(dir, screen)
 	if err != nil {
@@ -58,7 +68,8 @@ func Run(ctx context.Context, o Options) error {
 		defer stopServing()
 		return server.Run(serving, server.Options{
 			Roles: server.Both, Config: config, Abort: o.Abort,
-			Ready: func(baseURL string) { ready <- baseURL },
+			AdminReady: func(url string) { consoleLink = url + console.Path + inLink },
+			Ready:      func(baseURL string) { ready <- baseURL },
 		})
 	})
 	shown := false
@@ -72,6 +83,9 @@ func Run(ctx context.Context, o Options) error {
 		if config.PublicBaseURL != "" {
 			demo.baseURL = "http://" + config.Bind // The public name may not lead to this process.
 		}
+		if err := devfolder.Announce(serving, dir, demo.baseURL); err != nil {
+			return err
+		}
 		if err := demo.run(serving); serving.Err() != nil {
 			return nil
 		} else if err != nil {
@@ -81,7 +95,7 @@ func Run(ctx context.Context, o Options) error {
 		if o.Once {
 			stopServing()
 		} else {
-			screen.invite(demo.baseURL, o.Settings.NativeBearerTokenFile, receiver.origin, skillToTry(config))
+			screen.invite(demo.baseURL, o.Settings.NativeBearerTokenFile, receiver.origin, skillToTry(config), consoleLink)
 		}
 		return nil
 	})

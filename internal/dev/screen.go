@@ -84,7 +84,7 @@ func (s *screen) verifiedJSON(event receiver.Event) error {
 
 func (s *screen) refused(err error) { s.printf("  ✗ refused   %s\n", terminal.Line(err.Error())) }
 
-func (s *screen) invite(baseURL, tokenFile, receiverOrigin, skill string) {
+func (s *screen) invite(baseURL, tokenFile, receiverOrigin, skill, consoleLink string) {
 	if absolute, err := filepath.Abs(tokenFile); err == nil {
 		tokenFile = absolute // The other terminal may be in another directory.
 	}
@@ -97,9 +97,13 @@ Send one yourself from another terminal, and watch its callbacks here:
 
   curl -s %s -H "Authorization: Bearer $(cat %s)" -H 'Content-Type: application/json' -d %s
 
+See its tasks and deliveries in the console:
+
+  %s
+
 Serving until Ctrl-C.
 
-`, shellQuote(baseURL+sendPath), shellQuote(tokenFile), data)
+`, shellQuote(baseURL+sendPath), shellQuote(tokenFile), data, consoleLink)
 }
 
 func (s *screen) stopped(storageDir string) {

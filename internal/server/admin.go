@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/postrider/postrider/console"
 	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/operations"
 )
@@ -39,6 +40,10 @@ func (p *process) newAdmin(ctx context.Context) (*admin, error) {
 			fmt.Fprintln(w, "ready")
 		}
 	})
+	if token := p.config.ConsoleToken; token != "" {
+		a.routes.Handle(console.Path, console.New(operations.New(p.db, p.config.Limits), a.monitor, token))
+		a.routes.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))
+	}
 	return a, nil
 }
 

@@ -40,6 +40,8 @@ type Options struct {
 	Executors map[string]a2asrv.AgentExecutor
 	// Abort, once closed, ends the wait for runs that cannot be handed over.
 	Abort <-chan struct{}
+	// AdminReady, if set, is called before Ready with the URL of --admin-bind.
+	AdminReady func(url string)
 	// Ready, if set, is called once all roles serve. A worker has no base URL.
 	Ready func(baseURL string)
 }
@@ -123,7 +125,11 @@ func (p *process) serve(ctx context.Context, o Options) error {
 			return err
 		}
 		defer background(ctx, admin.run)()
-		addresses = append(addresses, "admin", "http://"+admin.socket.Addr().String())
+		url := "http://" + admin.socket.Addr().String()
+		addresses = append(addresses, "admin", url)
+		if o.AdminReady != nil {
+			o.AdminReady(url)
+		}
 	}
 
 	defer background(ctx, p.listener.Run)()

@@ -27,6 +27,7 @@ type Settings struct {
 	Service   `group:"Service"`
 	Database  `group:"Database"`
 	Access    `group:"Access"`
+	Console   `group:"Console"`
 	Keys      `group:"Keys"`
 	Callbacks `group:"Callbacks"`
 	Workers   `group:"Workers"`
@@ -40,6 +41,7 @@ type Config struct {
 	GRPCBind        string // "" means no gRPC.
 	PublicBaseURL   string // Without a trailing slash; "" means derive it from the listener.
 	AdminBind       string
+	ConsoleToken    string // "" means no console.
 	ServiceID, Name string
 
 	PostgresURL            string // Exactly one of PostgresURL and StorageDir is set.
@@ -118,6 +120,7 @@ func (s *Settings) Resolve() (*Config, error) {
 		s.Service.resolve(config),
 		s.Database.resolve(config),
 		s.Access.resolve(config),
+		s.Console.resolve(config),
 		s.Keys.resolve(config),
 		s.Callbacks.resolve(config),
 		s.Workers.resolve(config),
