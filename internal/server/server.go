@@ -70,7 +70,9 @@ func Run(ctx context.Context, o Options) error {
 	defer func() {
 		last, cancel := until(ctx, lastWrites, o.Abort)
 		defer cancel()
-		_ = stopTracing(last) // its error handler logs what is lost
+		if err := stopTracing(last); err != nil {
+			slog.Warn("could not export the last traces", "error", err)
+		}
 	}()
 	catalog, partial, err := loadCatalog(ctx, &config, o)
 	if err != nil {

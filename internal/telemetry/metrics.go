@@ -42,7 +42,10 @@ var (
 
 // Delivered and Failed count this process's attempts for its heartbeat, from
 // which any process can tell the rates of the whole fleet.
-var Delivered, Failed atomic.Int64
+var (
+	Delivered atomic.Int64
+	Failed    atomic.Int64
+)
 
 func init() {
 	Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
