@@ -18,6 +18,9 @@ var statusSQL string
 
 const undefinedTable = "42P01"
 
+// ErrNoTables is the fault of a database that was never migrated.
+var ErrNoTables = errors.New("the database has no Postrider tables: check its URL, or run `postrider migrate`")
+
 // Status compares a database's schema with this program's.
 type Status struct {
 	// Applied is 0 in an empty database.
@@ -50,7 +53,7 @@ func ReadStatus(ctx context.Context, db *postgres.DB) (Status, error) {
 func (s Status) Check() error {
 	switch {
 	case s.Applied == 0:
-		return errors.New("the database has no Postrider tables: check its URL, or run `postrider migrate`")
+		return ErrNoTables
 	case s.Applied < s.Known:
 		return fmt.Errorf("the schema is at version %d, and this Postrider needs %d: run `postrider migrate`", s.Applied, s.Known)
 	case s.Known < s.Oldest:

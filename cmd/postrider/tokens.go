@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/postrider/postrider/internal/exit"
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/internal/terminal"
+	"github.com/postrider/postrider/schema"
 )
 
 type tokensCommand struct {
@@ -59,13 +61,17 @@ func (*listTokensCommand) Help() string {
 }
 
 func (c *listTokensCommand) Run(ctx context.Context) error {
-	return c.withDatabase(ctx, func(db *postgres.DB) error {
-		credentials, err := identity.List(ctx, db, c.Principal, c.All)
-		if err != nil {
-			return err
-		}
-		return c.print(credentials, tokenTable(credentials...))
+	var credentials []identity.Credential
+	err := c.withDatabase(ctx, func(db *postgres.DB) (err error) {
+		credentials, err = identity.List(ctx, db, c.Principal, c.All)
+		return err
 	})
+	if errors.Is(err, schema.ErrNoTables) { // A set-up script may list before it creates.
+		c.note("The database has no Postrider tables yet.")
+	} else if err != nil {
+		return err
+	}
+	return c.print(credentials, tokenTable(credentials...))
 }
 
 type revokeTokenCommand struct {
