@@ -131,6 +131,7 @@ func TestGaugesFollowABacklogThroughATakeover(t *testing.T) {
 	id := api.Start(send)
 	cluster.Exec("UPDATE push_configs SET created_at = now() - interval '1 hour'")
 	cluster.Exec("UPDATE events SET at = now() - interval '1 hour'")
+	rig.Eventually(t, "a reading follows the backdating", func() bool { return seriesOf(t, api.Process)["oldest_undelivered_seconds"] >= 3600 })
 	oldest := awaitSeries(t, series{"database_up": 1, "workers": 0, "queue_depth": 1, "running_tasks": 0, "delivery_lag_events": 1}, api.Process)["oldest_undelivered_seconds"]
 	wantEqual(t, fmt.Sprint(oldest, " s is the event's age"), oldest >= 3600 && oldest < 3600+rig.Patience.Seconds(), true)
 
