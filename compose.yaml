@@ -1,7 +1,8 @@
-# Postgres, the api on http://127.0.0.1:18080, and two workers.
+# Postgres, the api on http://127.0.0.1:18080 with the console on port 18090, and two workers.
 #
 #   POSTRIDER_CALLBACK_ALLOWED_HOST=hooks.example.com docker compose up --build --wait
-#   docker compose exec postgres cat /secrets/token     # the bearer token
+#   docker compose exec postgres cat /secrets/token            # the bearer token
+#   docker compose exec postgres cat /secrets/console-token    # the operator's
 #   docker compose up --wait --scale worker=4
 #
 # Other settings go in a file .env beside this one; see docs/operations.md.
@@ -34,6 +35,7 @@ x-postrider: &postrider
     POSTRIDER_PUBLIC_BASE_URL: ${POSTRIDER_PUBLIC_BASE_URL:-http://127.0.0.1:18080}
     POSTRIDER_POSTGRES_URL_FILE: /secrets/postgres-url
     POSTRIDER_NATIVE_BEARER_TOKEN_FILE: /secrets/token
+    POSTRIDER_CONSOLE_TOKEN_FILE: /secrets/console-token
     POSTRIDER_NATIVE_PRINCIPAL: operator
     POSTRIDER_NATIVE_PRINCIPAL_SCOPE: action:read,action:write
     POSTRIDER_CALLBACK_SIGNING_SEED_FILE: /secrets/signing-seed
@@ -55,7 +57,7 @@ services:
       - -euc
       - |
         umask 077
-        for name in postgres-password token signing-seed encryption-key; do
+        for name in postgres-password token console-token signing-seed encryption-key; do
           [ -s "$$name" ] || od -An -v -tx1 -N32 /dev/urandom | tr -d ' \n' >"$$name"
         done
         echo "postgres://postrider:$$(cat postgres-password)@postgres/postrider?sslmode=disable" >postgres-url
@@ -86,6 +88,7 @@ services:
     command: [api]
     ports:
       - 127.0.0.1:18080:18080
+      - 127.0.0.1:18090:18090
 
   # It publishes no port and has no fixed name, so any number may run.
   worker:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -36,6 +37,7 @@ func readCompose(t *testing.T) map[string]composeService {
 type container struct {
 	*rig.Process
 	url    string
+	admin  string
 	health []string
 }
 
@@ -54,7 +56,7 @@ func startContainer(t *testing.T, service composeService, secrets string, dotEnv
 			})))
 		}
 	}
-	c := container{Process: rig.Launch(t, rig.Binary(t, service.Command[0]), service.Command[1:], env...).AwaitReady(), url: "http://" + bind}
+	c := container{Process: rig.Launch(t, rig.Binary(t, service.Command[0]), service.Command[1:], env...).AwaitReady(), url: "http://" + bind, admin: "http://" + admin}
 	wantEqual(t, "a health check that needs no shell", service.Healthcheck.Test[0], "CMD")
 	for _, word := range service.Healthcheck.Test[1:] {
 		c.health = append(c.health, local.Replace(word))
@@ -118,6 +120,9 @@ func TestComposesCommandsAndEnvironmentWork(t *testing.T) {
 	receiver := cluster.NewReceiverFor(*services["api"].Environment["POSTRIDER_NATIVE_PRINCIPAL"])
 	client := rig.NewClient(t, func() string { return api.url }, secret("token"))
 	wantDelivered(t, receiver, 0, client.Start(rig.Send{Push: receiver.ConfigWith("token", "credentials")}))
+
+	console := rig.NewClient(t, func() string { return api.admin }, "").Do(http.MethodGet, "/", "")
+	wantEqual(t, "the console asks for its token", strings.Contains(console.Body, `type="password"`), true)
 
 	for _, c := range all {
 		wantEqual(t, "exit status", c.Terminate(), 0)
