@@ -18,7 +18,7 @@ var (
 
 	formats = template.FuncMap{
 		"count": func(n any) string { return english.Sprint(n) }, "plural": plural, "amount": amount, "size": size,
-		"span": span, "relative": relative, "json": indented, "tone": func(state any) string { return tones[fmt.Sprint(state)] },
+		"span": span, "since": time.Since, "relative": relative, "json": indented, "tone": func(state any) string { return tones[fmt.Sprint(state)] },
 		"taskStates":    func() []operations.State { return operations.States },
 		"troubleStates": func() []string { return []string{"retrying", "parked", "dead", "disabled"} },
 	}

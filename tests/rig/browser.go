@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
@@ -164,6 +165,15 @@ func (b *Browser) Type(keys string, held ...chromedp.Modifier) {
 func (b *Browser) Phone() {
 	b.t.Helper()
 	perform(b, chromedp.EmulateViewport(360, 720, chromedp.EmulateMobile, chromedp.EmulateTouch))
+}
+
+// Dark has the tab prefer dark colours.
+func (b *Browser) Dark() {
+	b.t.Helper()
+	_, err := chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}},
+	})
+	Check(b.t, err)
 }
 
 // Download waits until a file of this name has been saved, and returns its content.
