@@ -35,7 +35,7 @@ func measureBacklog(r *run) {
 
 	s.quiesce()
 	s.events = eventsInTask
-	bare := s.bareLoop(n, got.Callbacks/eventsInTask, size)
+	bare := s.bareLoop(got.Callbacks/eventsInTask, size)
 	r.report("bare loop", "%.0f callbacks/s", bare)
 	r.report("ratio to the bare loop", "%.2f", rate/bare)
 }

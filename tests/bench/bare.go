@@ -22,7 +22,7 @@ func (s *stage) quiesce() {
 // bareLoop returns the callbacks a second of a sender that only signs and
 // POSTs, with net/http and the stock library: as many callbacks as n tasks
 // have, with the same headers and bodies of the given size.
-func (s *stage) bareLoop(first, n, size int) float64 {
+func (s *stage) bareLoop(n, size int) float64 {
 	signer, origin := rig.Signer(s, s.cluster.Seed), s.receiver.URL()
 	endpoint, body := rig.EndpointID(s.cluster.Principal, origin), bytes.Repeat([]byte("x"), size)
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: s.receiverTLS, MaxIdleConnsPerHost: clients}}
@@ -44,8 +44,8 @@ func (s *stage) bareLoop(first, n, size int) float64 {
 		rig.Check(s, err)
 		rig.Check(s, response.Body.Close())
 	}
-	loop := func(first, n int) float64 {
-		start := time.Now()
+	loop := func(n int) float64 {
+		first, start := s.number(n), time.Now()
 		rig.Concurrently(n, clients, func(i int) {
 			for sequence := range eventsInTask {
 				post(first+i, sequence+1)
@@ -53,7 +53,6 @@ func (s *stage) bareLoop(first, n, size int) float64 {
 		})
 		return s.awaitCallbacks(n).rateSince(start)
 	}
-	const warmUp = 4 * clients
-	loop(first, warmUp)
-	return loop(first+warmUp, n)
+	loop(4 * clients) // a warm-up
+	return loop(n)
 }

@@ -21,13 +21,15 @@ func (r *run) encodeCall(method string, params rig.Object) string {
 	return string(body)
 }
 
-func (s *stage) callHeaders() string {
-	return "Authorization: Bearer " + s.cluster.Token + "\r\nA2A-Version: 1.0\r\nContent-Type: application/json\r\n"
+func callHeaders(token string) string {
+	return "Authorization: Bearer " + token + "\r\nA2A-Version: 1.0\r\nContent-Type: application/json\r\n"
 }
 
 // call sends a JSON-RPC request that must succeed, and returns the whole reply.
-func (s *stage) call(c *connection, body string) string {
-	status, reply := c.post(rpcPath, body, s.callHeaders())
+func (s *stage) call(c *connection, body string) string { return s.callAs(c, s.callers[0], body) }
+
+func (s *stage) callAs(c *connection, headers, body string) string {
+	status, reply := c.post(rpcPath, body, headers)
 	if status != http.StatusOK || !strings.Contains(reply, `"result":`) {
 		s.Fatalf("a call got HTTP %d %s", status, reply)
 	}
@@ -53,7 +55,7 @@ type stream struct {
 
 // openStream takes further headers as [connection.request] does.
 func (s *stage) openStream(method string, params rig.Object, headers string) *stream {
-	response := s.dial(s.api.URL()).request(rpcPath, s.encodeCall(method, params), s.callHeaders()+headers) //nolint:bodyclose // It ends with its connection.
+	response := s.dial(s.api.URL()).request(rpcPath, s.encodeCall(method, params), s.callers[0]+headers) //nolint:bodyclose // It ends with its connection.
 	lines := bufio.NewScanner(response.Body)
 	if response.Header.Get("Content-Type") != "text/event-stream" {
 		lines.Scan()

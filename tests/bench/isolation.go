@@ -6,9 +6,8 @@ import "github.com/postrider/postrider/tests/rig"
 // case, and enough hanging ones to want more senders than a worker has. The
 // second measurement spans two rounds of their timeouts.
 func measureIsolation(r *run) {
-	s := newStage(r)
-	first, n, stuck := s.warmUp(), r.size(1000), r.size(10_000)
-	idle := s.timeTasks(first, n)
+	s, n, stuck := newStage(r).warmUp(), r.size(1000), r.size(10_000)
+	idle := s.timeTasks(n)
 
 	hanging := make([]*rig.Receiver, r.size(250))
 	for i := range hanging {
@@ -19,7 +18,7 @@ func measureIsolation(r *run) {
 		s.timeCall(c, "SendMessage", rig.Send{Push: hanging[i%len(hanging)].Config(), ReturnImmediately: true}.Params())
 	})
 	s.awaitRuns()
-	beside := s.timeTasks(first+n, 2*n)
+	beside := s.timeTasks(2 * n)
 
 	requests := 0
 	for _, receiver := range hanging {

@@ -6,27 +6,29 @@ import (
 	"time"
 )
 
-func measureLatency(r *run) {
-	s, n := newStage(r), r.size(1000)
-	milliseconds := s.timeTasks(s.warmUp(), n)
-	r.report("load", "%d tasks", n)
-	r.report("p50", "%.1f ms", percentile(milliseconds, 50))
-	r.report("p99", "%.1f ms", percentile(milliseconds, 99))
+func measureLatency(r *run) { r.reportLatency(newStage(r).warmUp().timeTasks(r.size(1000))) }
+
+func (r *run) reportLatency(milliseconds []float64) {
+	r.report("latency", "p50 %.1f ms, p99 %.1f ms, of %d", percentile(milliseconds, 50), percentile(milliseconds, 99), len(milliseconds))
 }
 
-// timeTasks returns the time from each send to its last callback. It sends on a
-// fixed schedule, from enough clients that a slow reply does not put off the
-// next send and so hide itself.
-func (s *stage) timeTasks(first, n int) (milliseconds []float64) {
+// timeTasks returns the time from each send to its last callback.
+func (s *stage) timeTasks(n int) []float64 {
+	return s.timeSends(s.api.URL(), n, s.send, s.awaitCallbacks)
+}
+
+// timeSends sends on a fixed schedule, from enough clients that a slow reply
+// does not put off the next send and so hide itself.
+func (s *stage) timeSends(url string, n int, send func(*connection, int), await func(int) tally) (milliseconds []float64) {
 	const interval = time.Second / 50
-	sent := make([]time.Time, n)
+	first, sent := s.number(n), make([]time.Time, n)
 	start := time.Now().Add(time.Second) // Earlier writes settle.
-	s.drive(s.api.URL(), n, func(c *connection, i int) {
+	s.drive(url, n, func(c *connection, i int) {
 		time.Sleep(time.Until(start.Add(time.Duration(i) * interval)))
 		sent[i] = time.Now()
-		s.send(c, first+i)
+		send(c, first+i)
 	})
-	for task, end := range s.awaitCallbacks(n).Ends {
+	for task, end := range await(n).Ends {
 		milliseconds = append(milliseconds, time.Unix(0, end).Sub(sent[task-first]).Seconds()*1000)
 	}
 	return milliseconds

@@ -3,7 +3,7 @@
 //
 //	go run ./tests/bench [-scale 0.1] [workload...]
 //
-// With no workload named it runs all but soak. Each workload is one file here.
+// With no workload named it runs all but soak and outpost. Each workload is one file here.
 package main
 
 import (
@@ -36,12 +36,17 @@ var workloads = []workload{
 	{"isolation", "time from send to last callback while 10,000 other configs hang", measureIsolation},
 	{"outage", "restart of delivery after an outage, with 100,000 events waiting", measureOutage},
 	{"backlog", "throughput of 200,000 waiting events, against a bare sign-and-POST loop", measureBacklog},
+	{"principals", "throughput with 1,000 principals on stored tokens, against one static token", measurePrincipals},
+	{"growth", "throughput with 1,000,000 tasks stored, over 1,000 endpoints, and with a distant Postgres", measureGrowth},
+	{"scale-out", "throughput to a slow receiver from 1, 2 and 4 workers", measureScaleOut},
+	{"idle", "processor time of an api and a worker with nothing to do", measureIdle},
+	{outpostName, "throughput and latency of a running Outpost, for comparison", measureOutpost},
 	{soakName, "database size and throughput over a long run with short retention", measureSoak},
 }
 
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == receiverCommand {
-		if err := serveReceiver(os.Args[2:]); err != nil {
+		if err := serveReceiver(os.Args[2]); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
@@ -74,7 +79,7 @@ func usage() {
 
 func choose(names []string) (chosen []workload, ok bool) {
 	if len(names) == 0 {
-		return slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return w.name == soakName }), true
+		return slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return w.name == soakName || w.name == outpostName }), true
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })

@@ -4,8 +4,8 @@ import "time"
 
 // measureOutage keeps the receiver down until probes are as rare as they get.
 func measureOutage(r *run) {
-	s := newStage(r)
-	first, n := s.warmUp(), r.size(100_000/eventsInTask)
+	s, n := newStage(r).warmUp(), r.size(100_000/eventsInTask)
+	first := s.number(n)
 
 	s.tellReceiver("/outage/begin")
 	began := time.Now()

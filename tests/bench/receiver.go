@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"github.com/tidwall/gjson"
 
 	"github.com/postrider/postrider/tests/rig"
 )
@@ -37,10 +39,17 @@ type tally struct {
 	Fault                      string
 }
 
+// receiverPlan is the receiver's argument. Tasks take turns among the principals.
+type receiverPlan struct {
+	CertificateFile, PublicKey string
+	Principals                 []string
+	Origins, DelayMilliseconds int
+}
+
 // receiver does as little as it can, since it shares the cores: it checks the
 // order and secrets of all callbacks, and the signature of a sample.
 type receiver struct {
-	verifier *standardwebhooks.WebhookAsymmetric
+	receiverPlan
 
 	mu      sync.Mutex
 	tally   tally
@@ -49,27 +58,60 @@ type receiver struct {
 	down, returning bool
 }
 
-// serveReceiver takes the file with its certificate and key, the principal and the public key.
-func serveReceiver(args []string) error {
-	certificate, err := tls.LoadX509KeyPair(args[0], args[0])
-	if err != nil {
-		return err
-	}
-	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{certificate}})
-	if err != nil {
-		return err
-	}
-	origin := "https://" + listener.Addr().String()
+func serveReceiver(plan string) error {
 	r := &receiver{tally: tally{Ends: map[int]int64{}}, reached: map[int]int{}}
-	if r.verifier, err = standardwebhooks.NewWebhookAsymmetric(rig.EndpointID(args[1], origin), args[2:]); err != nil {
+	if err := json.Unmarshal([]byte(plan), &r.receiverPlan); err != nil {
 		return err
 	}
+	certificate, err := tls.LoadX509KeyPair(r.CertificateFile, r.CertificateFile)
+	if err != nil {
+		return err
+	}
+	origins, failed := make([]string, r.Origins), make(chan error)
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /hook/{task}/{last}", r.receive)
+	routes.HandleFunc("POST /unordered", r.receiveUnordered)
 	routes.HandleFunc("POST /tally/{tasks}", r.takeTally)
 	routes.HandleFunc("POST /outage/{change}", r.changeOutage)
-	slog.New(slog.NewTextHandler(os.Stderr, nil)).Info("ready", "url", origin)
-	return http.Serve(listener, routes)
+	routes.HandleFunc("POST /origins", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Join(origins, " ")) })
+	secure := &tls.Config{Certificates: []tls.Certificate{certificate}}
+	for i := range origins {
+		listener, err := tls.Listen("tcp", "127.0.0.1:0", secure)
+		if err != nil {
+			return err
+		}
+		origins[i] = "https://" + listener.Addr().String()
+		go func() { failed <- http.Serve(listener, routes) }()
+	}
+	slog.New(slog.NewTextHandler(os.Stderr, nil)).Info("ready", "url", origins[0])
+	return <-failed
+}
+
+func (r *receiver) verify(task int, request *http.Request, body []byte) error {
+	endpoint := rig.EndpointID(r.Principals[task%len(r.Principals)], "https://"+request.Host)
+	verifier, err := standardwebhooks.NewWebhookAsymmetric(endpoint, []string{r.PublicKey})
+	if err != nil {
+		return err
+	}
+	return verifier.Verify(body, request.Header)
+}
+
+// receiveUnordered takes a peer's callback, which is one numbered event. It checks nothing.
+func (r *receiver) receiveUnordered(_ http.ResponseWriter, request *http.Request) {
+	body := make([]byte, max(0, request.ContentLength))
+	_, _ = io.ReadFull(request.Body, body) // A broken one leaves its number missing.
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tally.count(body)
+	r.tally.Ends[int(gjson.GetBytes(body, "number").Int())] = r.tally.Last.UnixNano()
+}
+
+func (t *tally) count(body []byte) {
+	t.Callbacks++
+	t.Bytes += len(body)
+	if t.Last = time.Now(); t.First.IsZero() {
+		t.First = t.Last
+	}
 }
 
 func (r *receiver) receive(w http.ResponseWriter, request *http.Request) {
@@ -78,6 +120,7 @@ func (r *receiver) receive(w http.ResponseWriter, request *http.Request) {
 	sequence, _ := strconv.Atoi(request.Header.Get("Postrider-Sequence"))
 	body := make([]byte, max(0, request.ContentLength))
 	_, err := io.ReadFull(request.Body, body)
+	time.Sleep(time.Duration(r.DelayMilliseconds) * time.Millisecond)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -88,7 +131,7 @@ func (r *receiver) receive(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	if err == nil && r.tally.Callbacks%verifyEvery == 0 {
-		err = r.verifier.Verify(body, request.Header)
+		err = r.verify(task, request, body)
 		r.tally.Verified++
 	}
 	switch {
@@ -100,12 +143,7 @@ func (r *receiver) receive(w http.ResponseWriter, request *http.Request) {
 		r.tally.Fault = fmt.Sprintf("task %d, event %d: wrong token or credentials", task, sequence)
 	}
 	r.reached[task] = sequence
-	r.tally.Callbacks++
-	r.tally.Bytes += len(body)
-	r.tally.Last = time.Now()
-	if r.tally.First.IsZero() {
-		r.tally.First = r.tally.Last
-	}
+	r.tally.count(body)
 	if strconv.Itoa(sequence) == request.PathValue("last") {
 		r.tally.Ends[task] = r.tally.Last.UnixNano()
 		delete(r.reached, task)

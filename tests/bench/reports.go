@@ -1,12 +1,10 @@
 package main
 
 import (
-	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -39,7 +37,7 @@ func measureReports(r *run) {
 	}
 
 	item := fmt.Sprintf(`{"artifactUpdate":{"append":true,"artifact":{"artifactId":"answer","parts":[{"text":%q}]}}}`,
-		strings.Repeat(rand.Text(), messageBytes)[:messageBytes])
+		randomText(messageBytes))
 	start := time.Now()
 	s.drive(s.api.URL(), n*rounds, func(c *connection, i int) {
 		if status, reply := c.post("/api/v1/reports", item, headers[i%n]); status != http.StatusOK {

@@ -8,15 +8,14 @@ import (
 // measureTasks sends echo tasks as fast as they are accepted, and then runs
 // the bare loop, since only a ratio from one run says much on a shared machine.
 func measureTasks(r *run) {
-	s := newStage(r)
-	first, n := s.warmUp(), r.size(20_000)
+	s, n := newStage(r).warmUp(), r.size(20_000)
 
 	meters := []cpuMeter{
 		s.meterCPU("api", s.api.PID()), s.meterCPU("worker", s.worker.PID()), s.meterCPU("Postgres", s.postmaster()),
 		s.meterCPU("receiver", s.receiver.PID()), s.meterOwnCPU("clients", os.Getpid()),
 	}
 	start := time.Now()
-	got := s.sendAll(first, n)
+	got := s.sendAll(n)
 	r.report("load", "%d tasks from %d clients, %d callbacks, %d signatures verified", n, clients, got.Callbacks, got.Verified)
 	r.report("Postrider", "%.0f callbacks/s", got.rateSince(start))
 	for _, meter := range meters {
@@ -26,7 +25,7 @@ func measureTasks(r *run) {
 	r.report("peak RSS, worker", "%.0f MiB", s.peakMiB(s.worker.PID()))
 
 	s.quiesce()
-	bare := s.bareLoop(first+n, n, got.Bytes/got.Callbacks)
+	bare := s.bareLoop(n, got.Bytes/got.Callbacks)
 	r.report("bare loop", "%.0f callbacks/s", bare)
 	r.report("ratio to the bare loop", "%.2f", got.rateSince(start)/bare)
 }
