@@ -1,8 +1,8 @@
 package destination
 
 import (
-	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -12,42 +12,25 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"strconv"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 )
 
-const (
-	idleTimeout      = 50 * time.Second // Under the minute that many load balancers allow.
-	maxIdleTotal     = 2048
-	maxHeaderBytes   = 64 << 10
-	writeBufferBytes = 8 << 10 // A usual callback and its headers leave in one write.
-	tlsSessions      = 1024
-)
+const tlsSessions = 1024
 
 // Client makes callback attempts over kept-alive HTTP/1.1 connections. It
 // follows no redirect and uses no proxy. It is safe for concurrent use.
+//
+// It uses net/http's wire format but not its Transport, which costs two more
+// goroutines a connection, cannot drop one origin's connections, and logs what
+// follows an answer, where a credential may be repeated.
 type Client struct {
-	policy    *Policy
-	timeout   time.Duration
-	transport *http.Transport
-	tls       *tls.Config
-	resolver  *net.Resolver // Nil is the system's.
-
-	renewed  sync.Map // From host[:port] to its pool's name; see abandonPool.
-	renewals atomic.Uint64
+	policy   *Policy
+	timeout  time.Duration
+	tls      *tls.Config
+	resolver *net.Resolver // Nil is the system's.
+	idle     pool
 }
-
-// dialOrder tells the dialer where to connect and by when. The transport
-// detaches a dial from its request's deadline, but keeps the context's values.
-type dialOrder struct {
-	target
-	deadline time.Time
-}
-
-type dialOrderKey struct{}
 
 // NewClient returns a client that trusts the system's CAs and the PEM
 // certificates in extraCAs, ends each attempt after timeout, and keeps up to
@@ -68,127 +51,80 @@ func NewClient(policy *Policy, extraCAs []byte, timeout time.Duration, idlePerHo
 		ClientSessionCache:          tls.NewLRUClientSessionCache(tlsSessions),
 		DynamicRecordSizingDisabled: true, // It would split a callback into several writes.
 	}
-	c.transport = &http.Transport{
-		DialContext:            c.dial,
-		DialTLSContext:         c.dial,
-		DisableCompression:     true,
-		MaxIdleConns:           max(maxIdleTotal, idlePerHost),
-		MaxIdleConnsPerHost:    idlePerHost,
-		IdleConnTimeout:        idleTimeout,
-		MaxResponseHeaderBytes: maxHeaderBytes,
-		WriteBufferSize:        writeBufferBytes,
-	}
+	c.idle.perOrigin, c.idle.byOrigin = idlePerHost, map[string][]*connection{}
 	return c, nil
 }
 
 // Close closes the idle connections. Attempts under way run to their end.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() { c.idle.closeOlderThan(0) }
 
 // Post makes one attempt, if the policy allows the URL and the address that it
-// leads to. The secrets are kept out of the result. After a failed or early
-// answer the transport may still be reading header and body, so do not change them.
+// leads to. The secrets are kept out of the result.
 func (c *Client) Post(ctx context.Context, rawURL string, header http.Header, body []byte, secrets ...string) Result {
 	start := time.Now()
-	result := c.post(ctx, start.Add(c.timeout), rawURL, header, body, secrets)
+	result, err := c.post(ctx, start.Add(c.timeout), rawURL, header, body, secrets)
+	if err != nil {
+		result = failed(cmp.Or(ctx.Err(), err))
+	}
 	result.Duration = time.Since(start)
 	return result
 }
 
-func (c *Client) post(ctx context.Context, deadline time.Time, rawURL string, header http.Header, body []byte, secrets []string) Result {
+func (c *Client) post(ctx context.Context, deadline time.Time, rawURL string, header http.Header, body []byte, secrets []string) (Result, error) {
 	to, err := c.policy.vet(rawURL)
 	if err != nil {
-		return failed(err)
+		return Result{}, err
 	}
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-
-	if header == nil {
-		header = http.Header{}
+	origin := to.origin()
+	conn := c.idle.take(origin)
+	if conn == nil {
+		if conn, err = c.dial(ctx, to, deadline); err != nil {
+			return Result{}, err
+		}
 	}
-	host := to.url.Host
-	pool := c.pool(host)
-	to.url.Host = pool
-	request := http.Request{Method: http.MethodPost, URL: to.url, Host: host, Header: header, ContentLength: int64(len(body))}
+	_ = conn.SetDeadline(deadline) // A dead connection fails the exchange.
+	stop := context.AfterFunc(ctx, conn.close)
+	request := http.Request{Method: http.MethodPost, URL: to.url, Header: header, ContentLength: int64(len(body))}
 	if len(body) > 0 {
-		// GetBody lets the transport move to another connection if it could write nothing.
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-		request.Body, _ = request.GetBody()
+		request.Body = io.NopCloser(bytes.NewReader(body))
 	}
-
-	response, err := c.transport.RoundTrip(request.WithContext(context.WithValue(ctx, dialOrderKey{}, dialOrder{to, deadline})))
-	if err == nil {
-		return answered(response, cancel, secrets)
+	result, reusable, err := conn.exchange(&request, secrets)
+	if stop() && reusable {
+		c.idle.put(origin, conn)
+	} else {
+		conn.close()
 	}
-	if ctx.Err() != nil {
-		err = ctx.Err() // The transport returns the caller's cause, which may be any error.
+	if err != nil && !time.Now().Before(deadline) {
+		c.idle.closeAll(origin) // Whatever froze one has likely frozen its siblings.
+		err = context.DeadlineExceeded
 	}
-	result := failed(err)
-	if result.Failure == Timeout {
-		c.abandonPool(host, pool)
-	}
-	return result
-}
-
-// pool returns the name under which the transport keeps host's connections.
-func (c *Client) pool(host string) string {
-	if name, ok := c.renewed.Load(host); ok {
-		return name.(string)
-	}
-	return host
-}
-
-// abandonPool gives host new connections after a timeout, since whatever froze
-// one has likely frozen its idle siblings. The transport can close idle
-// connections only for all hosts at once, but it pools them by the URL's host,
-// which dial ignores. So a new name there is an empty pool; attempts under way
-// are not disturbed, and the old pool's connections expire unused.
-func (c *Client) abandonPool(host, pool string) {
-	if c.pool(host) != pool {
-		return
-	}
-	// No allowed host ends in a number, so this name is never a real one's.
-	name := "pool." + strconv.FormatUint(c.renewals.Add(1), 10)
-	c.renewed.Store(host, name)
-	time.AfterFunc(c.timeout+2*idleTimeout, func() { c.renewed.CompareAndDelete(host, name) })
+	return result, err
 }
 
 // dial vets each address between resolving and connecting, so a name cannot
 // change its answer after the check.
-func (c *Client) dial(ctx context.Context, network, _ string) (net.Conn, error) {
-	order := ctx.Value(dialOrderKey{}).(dialOrder)
-	ctx, cancel := context.WithDeadline(ctx, order.deadline)
+func (c *Client) dial(ctx context.Context, to target, deadline time.Time) (*connection, error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 
-	plain := order.url.Scheme == "http"
+	plain := to.url.Scheme == "http"
 	dialer := net.Dialer{Resolver: c.resolver, Control: func(_, address string, _ syscall.RawConn) error {
 		dialled, _ := netip.ParseAddrPort(address) // The zero address is refused.
 		return c.policy.vetAddress(dialled.Addr(), plain)
 	}}
-	conn, err := dialer.DialContext(ctx, network, net.JoinHostPort(order.host, order.port))
+	socket, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(to.host, to.port))
 	if err != nil {
 		return nil, err
 	}
 	if plain {
-		return newExactConn(conn), nil
+		return newConnection(socket, socket), nil
 	}
 	config := c.tls.Clone()
-	config.ServerName = order.host
-	secured := tls.Client(conn, config)
+	config.ServerName = to.host
+	secured := tls.Client(socket, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
+		_ = socket.Close()
 		return nil, &handshakeError{err}
 	}
-	return newExactConn(secured), nil
+	return newConnection(secured, socket), nil
 }
-
-// exactConn keeps the transport from reading past the end of an answer. The
-// transport logs whatever it holds beyond that end, and a page with a wrong
-// Content-Length may repeat a credential there. This way it holds one byte.
-type exactConn struct {
-	net.Conn
-	buffered *bufio.Reader
-}
-
-func newExactConn(conn net.Conn) *exactConn { return &exactConn{conn, bufio.NewReader(conn)} }
-
-func (c *exactConn) Read(p []byte) (int, error) { return c.buffered.Read(p[:min(len(p), 1)]) }

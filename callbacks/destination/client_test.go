@@ -5,11 +5,10 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
-	"log" //nolint:depguard // net/http writes to this logger, and a test watches it.
+	"log" //nolint:depguard // A server takes no other kind of logger.
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -231,24 +230,43 @@ func TestPostReadsAnswers(t *testing.T) {
 	}
 }
 
-type logLines chan string
-
-func (l logLines) Write(line []byte) (int, error) {
-	l <- string(line)
-	return len(line), nil
-}
-
-// Not parallel: it takes over the standard logger.
-func TestTextAfterAnAnswerStaysOutOfTheLog(t *testing.T) {
-	logged := make(logLines, 8)
-	log.SetOutput(logged)
-	defer log.SetOutput(os.Stderr)
-	r := newReceiver(t, rawAnswer("HTTP/1.1 401 No\r\nContent-Length: 4\r\n\r\nnot "+credential))
+func TestAConnectionIsNotUsedAgainAfterExtraTextOrAHangUp(t *testing.T) {
+	t.Parallel()
+	const accepted = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
+	r := newReceiver(t, rawAnswer("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 401 No\r\nContent-Length: 0\r\n\r\n"+accepted))
 	client, _ := r.client(t, loopbackPolicy(t), patient)
 	expect(t, post(t, client, r.URL), 401, "", "")
-	if line := <-logged; strings.Contains(line, credential[:4]) {
-		t.Errorf("logged %q", line)
+	expect(t, post(t, client, r.URL), 401, "", "")
+
+	r = newReceiver(t, accept)
+	expect(t, post(t, client, r.URL), 200, "", "")
+	r.CloseClientConnections()
+	expect(t, post(t, client, r.URL), 200, "", "")
+}
+
+func TestAnAnswerCountsThoughTheBodyWasNeverRead(t *testing.T) {
+	t.Parallel()
+	r := newReceiver(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		_, _ = io.WriteString(conn, "HTTP/1.1 413 No\r\nContent-Length: 0\r\n\r\n")
+		<-t.Context().Done()
+		_ = conn.Close()
+	})
+	client, _ := r.client(t, loopbackPolicy(t), patient)
+	for range 2 {
+		expect(t, client.Post(t.Context(), r.URL, nil, make([]byte, 32<<20)), 413, "", "")
 	}
+}
+
+func TestCancelingEndsAnAttempt(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	r := newReceiver(t, func(w http.ResponseWriter, r *http.Request) {
+		cancel()
+		rawAnswer("")(w, r)
+	})
+	client, _ := r.client(t, loopbackPolicy(t), patient)
+	expect(t, client.Post(ctx, r.URL, nil, []byte("{}")), 0, Broken, "canceled")
 }
 
 func TestTimeoutEndsAStalledHandshake(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/http"
 	"syscall"
 	"time"
 )
@@ -96,33 +95,4 @@ func (e *handshakeError) cause() string {
 		return "the receiver does not speak TLS on this port"
 	}
 	return "the TLS handshake failed"
-}
-
-const (
-	maxReplyBytes = 4 << 10
-
-	// A 2xx body is read only to keep the connection, so it gets little time.
-	successBodyWait = 50 * time.Millisecond
-	errorBodyWait   = time.Second
-)
-
-// answered consumes a response. Calling abort must end any read of its body.
-func answered(response *http.Response, abort func(), secrets []string) Result {
-	defer func() { _ = response.Body.Close() }()
-	result := Result{Status: response.StatusCode}
-	switch {
-	case result.Status < http.StatusOK:
-		// The body of a 101 is the raw connection, which abort cannot interrupt.
-	case result.Status < http.StatusMultipleChoices:
-		if response.ContentLength != 0 {
-			defer time.AfterFunc(successBodyWait, abort).Stop()
-			_, _ = io.CopyN(io.Discard, response.Body, maxReplyBytes)
-		}
-	default:
-		result.RetryAfter = parseRetryAfter(response.Header.Get("Retry-After"), time.Now())
-		defer time.AfterFunc(errorBodyWait, abort).Stop()
-		page, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+cutMargin))
-		result.Reply = redact(page, err == nil, secrets)
-	}
-	return result
 }
