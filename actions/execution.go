@@ -15,6 +15,7 @@ import (
 	"github.com/postrider/postrider/callbacks/destination"
 	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/internal/spawn"
 	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/jobs"
 	"github.com/postrider/postrider/tasks"
@@ -66,7 +67,7 @@ func (e *execution) execute() {
 		ctx, span := telemetry.Start(e.ctx, e.run.Trace, "run", trace.SpanKindConsumer)
 		defer e.record(ctx, span, began)
 		returned := make(chan error, 1)
-		go guard(returned, func() error { return e.skill.Action.Run(ctx, e.run) })
+		spawn.Go(func() { guard(returned, func() error { return e.skill.Action.Run(ctx, e.run) }) })
 		defer time.AfterFunc(workingPause, e.run.writer.Start).Stop()
 		err = e.supervise(returned)
 	}
@@ -96,7 +97,7 @@ func (e *execution) abandonSoon() { time.AfterFunc(grace, func() { e.abandon(job
 // prepare loads the run, and writes what comes before the action's output.
 func (e *execution) prepare() error {
 	log, head := e.runner.log, e.task.Head
-	turn, err := log.Turn(e.ctx, head)
+	turn, err := log.TurnOf(e.ctx, e.task)
 	if err != nil {
 		return err
 	}

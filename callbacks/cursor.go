@@ -99,7 +99,7 @@ func scanClaimed(row pgx.CollectableRow) (claimed, error) {
 	c := &cursor{state: Active}
 	result := claimed{cursor: c}
 	var blocked *bool
-	err := row.Scan(&result.tag, &result.due, &c.Task, &c.ID, &c.lane.Principal, &c.lane.Name, &c.Prefix, &c.url, &c.trace,
+	err := row.Scan(&result.tag, &result.due, (*[16]byte)(&c.Task), &c.ID, &c.lane.Principal, &c.lane.Name, &c.Prefix, &c.url, &c.trace,
 		&c.sealed, &c.v03, &c.Fence, &c.acked, &c.head, &c.snapshotSeq, &c.omittedSeq, &c.attempts, &c.failingFor, &blocked)
 	c.covered, c.blocked = blocked != nil, blocked != nil && *blocked
 	return result, err
@@ -167,4 +167,4 @@ func (s *Sender) commitAll(ctx context.Context, steps []*step, out []committed) 
 
 // Announce adds to an append's pipeline what tells the tasks' cursors of their
 // new events, and a job for those that need a sender. tasks must be sorted.
-func Announce(b *pgx.Batch, tasks []uuid.UUID) { b.Queue(announceSQL, tasks, jobs.DeliverKind) }
+func Announce(b *pgx.Batch, tasks []uuid.UUID) { b.Queue(announceSQL, postgres.Keys(tasks), jobs.DeliverKind) }

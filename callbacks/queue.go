@@ -55,7 +55,7 @@ func (s *Sender) HandOff(b *pgx.Batch, tasks []uuid.UUID) func(newest func(uuid.
 		return func(func(uuid.UUID) []eventlog.Event) {}
 	}
 	var rows []claimed
-	postgres.Collect(b.Queue(handOffSQL, tasks, term.ID, s.dispatcher.Crowded()), &rows, scanClaimed)
+	postgres.Collect(b.Queue(handOffSQL, postgres.Keys(tasks), term.ID, s.dispatcher.Crowded()), &rows, scanClaimed)
 	return func(newest func(uuid.UUID) []eventlog.Event) {
 		for _, row := range rows {
 			c := row.cursor

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/postrider/postrider/internal/spawn"
 )
 
 const (
@@ -131,7 +133,9 @@ func (d *Dispatcher) Adopt(lane Lane, work func()) bool {
 }
 
 func (d *Dispatcher) start(lane, share Lane, work func()) {
-	d.working.Go(func() {
+	d.working.Add(1)
+	spawn.Go(func() {
+		defer d.working.Done()
 		work()
 		d.mu.Lock()
 		d.slots.add(lane, share, -1)

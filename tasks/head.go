@@ -84,7 +84,7 @@ func (l *Log) Head(ctx context.Context, key uuid.UUID) (*Head, error) {
 func (l *Log) readHeads(ctx context.Context, keys []uuid.UUID, out []*Head) error {
 	var heads []*Head
 	err := l.db.Pipeline(ctx, func(b *pgx.Batch) {
-		postgres.Collect(b.Queue(headsSQL, keys), &heads, func(row pgx.CollectableRow) (*Head, error) { return scanHead(row) })
+		postgres.Collect(b.Queue(headsSQL, postgres.Keys(keys)), &heads, func(row pgx.CollectableRow) (*Head, error) { return scanHead(row) })
 	})
 	byKey := make(map[uuid.UUID]*Head, len(heads))
 	for _, head := range heads {

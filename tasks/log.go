@@ -189,7 +189,7 @@ func queueAppend(b *pgx.Batch, keys []uuid.UUID, writes []*write) *pgx.QueuedQue
 		}
 		return event
 	}
-	return b.Queue(appendSQL, keys,
+	return b.Queue(appendSQL, postgres.Keys(keys),
 		postgres.Column(writes, func(w *write) int64 { return w.head.Fence }),
 		postgres.Column(writes, func(w *write) int32 { return int32(w.number) }),
 		postgres.Column(writes, func(w *write) string {

@@ -32,7 +32,12 @@ type Claimed struct {
 	Due   time.Time
 	// Age is the time since this turn's first run was claimed.
 	Age time.Duration
+	// first is the body and the request of the task's first event, or nil.
+	first [][]byte
 }
+
+// claimedBytes bounds a task whose first message comes with its claim.
+const claimedBytes = 16 << 10
 
 // Claim takes queued tasks for a worker, under a new fence.
 func (l *Log) Claim(ctx context.Context, holder uuid.UUID, grants []jobs.Grant) (claimed []Claimed, err error) {
@@ -42,8 +47,9 @@ func (l *Log) Claim(ctx context.Context, holder uuid.UUID, grants []jobs.Grant) 
 			postgres.Column(grants, func(g jobs.Grant) string { return g.Principal }),
 			postgres.Column(grants, func(g jobs.Grant) time.Time { return g.Since }),
 			postgres.Column(grants, func(g jobs.Grant) int32 { return int32(g.Count) }),
+			claimedBytes,
 		), &claimed, func(row pgx.CollectableRow) (c Claimed, err error) {
-			c.Head, err = scanHead(row, &c.Grant, &c.Due, &c.Age)
+			c.Head, err = scanHead(row, &c.Grant, &c.Due, &c.Age, &c.first)
 			c.Grant--
 			return c, err
 		})
@@ -108,7 +114,19 @@ func (l *Log) Turn(ctx context.Context, head *Head) (*Turn, error) {
 	if len(events) == 0 {
 		return nil, ErrNotFound
 	}
-	turn := &Turn{event: events[0]}
+	return decodeTurn(events[0])
+}
+
+// TurnOf is Turn for a task that was just claimed.
+func (l *Log) TurnOf(ctx context.Context, task Claimed) (*Turn, error) {
+	if task.first == nil {
+		return l.Turn(ctx, task.Head)
+	}
+	return decodeTurn(eventlog.Event{Seq: 1, Kind: eventlog.Snapshot, State: wire.Submitted, Body: task.first[0], Request: task.first[1]})
+}
+
+func decodeTurn(event eventlog.Event) (*Turn, error) {
+	turn := &Turn{event: event}
 	carrier, err := turn.event.Decode()
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 -- name: claim
 -- The commit of this claim is the record that a run has started: an action
 -- that is not idempotent is never started without it, nor again after it.
+-- A small first message comes along, which saves its run a round trip.
 WITH due AS MATERIALIZED (
     SELECT g.item, t.key AS task, t.due_at AS since
     FROM unnest($2::text[], $3::text[], $4::timestamptz[], $5::int[]) WITH ORDINALITY AS g (skill, principal, since, room, item),
@@ -19,7 +20,8 @@ SET phase = 'running', holder = $1, fence = fence + 1, writes = 0, due_at = NULL
     started_at = CASE attempt WHEN 0 THEN now() ELSE started_at END
 FROM due
 WHERE key = ANY (ARRAY[due.task])
-RETURNING {head}, due.item, due.since, now() - started_at
+RETURNING {head}, due.item, due.since, now() - started_at,
+    (SELECT ARRAY[body, request] FROM events WHERE task = key AND seq = 1 AND turn_seq = 1 AND bytes <= $6)
 
 -- name: waiting
 -- Steps from lane to lane, so a long backlog costs one index probe.

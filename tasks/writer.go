@@ -9,6 +9,7 @@ import (
 
 	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/internal/spawn"
 	"github.com/postrider/postrider/jobs"
 	"github.com/postrider/postrider/wire"
 )
@@ -175,7 +176,7 @@ func (w *Writer) Flush() error {
 func (w *Writer) startFlushing() {
 	if !w.flushing && w.next != nil && w.err == nil {
 		w.flushing = true
-		go w.flush()
+		spawn.Go(w.flush)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/postrider/postrider/internal/postgres"
+	"github.com/postrider/postrider/internal/spawn"
 )
 
 const (
@@ -50,7 +51,7 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (Out, error) {
 	b.queue = append(b.queue, c)
 	if b.inFlight <= b.Extra {
 		b.inFlight++
-		go b.drain()
+		spawn.Go(b.drain)
 	}
 	b.mu.Unlock()
 

@@ -110,7 +110,7 @@ func (r *Reader) readLarge(ctx context.Context, span Range, event *Event) error 
 func (r *Reader) readAll(ctx context.Context, spans []Range, out [][]Event) error {
 	return r.db.Pipeline(ctx, func(b *pgx.Batch) {
 		b.Queue(readSQL,
-			postgres.Column(spans, func(s Range) uuid.UUID { return s.Task }),
+			postgres.Column(spans, func(s Range) [16]byte { return s.Task }),
 			postgres.Column(spans, func(s Range) int32 { return int32(s.After) }),
 			postgres.Column(spans, func(s Range) int32 { return int32(s.UpTo) }),
 			postgres.Column(spans, func(s Range) int32 { return int32(s.Bytes) }),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -55,6 +56,11 @@ func Collect[T any](query *pgx.QueuedQuery, into *[]T, scan pgx.RowToFunc[T]) {
 		*into, err = pgx.CollectRows(rows, scan)
 		return err
 	})
+}
+
+// Keys returns keys in the form that pgx sends as they are. A uuid.UUID goes by way of text.
+func Keys(keys []uuid.UUID) [][16]byte {
+	return Column(keys, func(key uuid.UUID) [16]byte { return key })
 }
 
 // Column returns one field of each item, as an argument for unnest.
