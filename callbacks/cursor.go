@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"net/http"
 	"strings"
 	"time"
 
@@ -84,6 +85,9 @@ type cursor struct {
 	paced bool
 
 	term *jobs.Term
+	// secrets and header are set at the first attempt.
+	secrets secrets
+	header  http.Header
 	// events are the next ones owed, as far as they are in memory.
 	events []eventlog.Event
 }
@@ -167,4 +171,6 @@ func (s *Sender) commitAll(ctx context.Context, steps []*step, out []committed) 
 
 // Announce adds to an append's pipeline what tells the tasks' cursors of their
 // new events, and a job for those that need a sender. tasks must be sorted.
-func Announce(b *pgx.Batch, tasks []uuid.UUID) { b.Queue(announceSQL, postgres.Keys(tasks), jobs.DeliverKind) }
+func Announce(b *pgx.Batch, tasks []uuid.UUID) {
+	b.Queue(announceSQL, postgres.Keys(tasks), jobs.DeliverKind)
+}

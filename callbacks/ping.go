@@ -97,12 +97,15 @@ func (s *Sender) Ping(ctx context.Context, job jobs.Ping) error {
 		return err
 	}
 
-	c := &cursor{hold: hold{Prefix: newPrefix(job.ID)}, lane: jobs.Lane{Name: crypto.EndpointID(job.Principal, origin)}}
+	c := &cursor{
+		hold: hold{Task: job.ID, ID: job.ID.String(), Prefix: newPrefix(job.ID)}, url: url, sealed: asked[0].Sealed,
+		lane: jobs.Lane{Principal: job.Principal, Name: crypto.EndpointID(job.Principal, origin)},
+	}
 	result := destination.Result{Cause: causeUnopened}
-	if opened, err := openSecrets(s.keys, asked[0].Sealed, binding{job.Principal, job.ID, job.ID.String(), url}); err == nil {
+	if s.open(c) == nil {
 		attempt, cancel := context.WithTimeout(ctx, pingTimeout)
 		defer cancel()
-		result = s.client.Post(attempt, url, s.header(c, 0, body, opened), body, opened.token, opened.credentials)
+		result = s.client.Post(attempt, url, s.header(c, 0, body), body, c.secrets.token, c.secrets.credentials)
 	}
 	answer, err := wire.Encode(PingResult{
 		Delivered: result.Status/100 == 2, Endpoint: c.lane.Name, Status: result.Status,

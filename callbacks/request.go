@@ -14,8 +14,11 @@ import (
 	"github.com/postrider/postrider/wire/v03"
 )
 
-// readAhead bounds the events that one sender keeps in memory.
-const readAhead = 32 << 10
+const (
+	// readAhead bounds the events that one sender keeps in memory.
+	readAhead   = 32 << 10
+	mostHeaders = 12
+)
 
 // nextBody returns the next callback that the cursor is owed. A nil body means
 // that nothing up to seq is for this config.
@@ -65,24 +68,35 @@ func (s *Sender) nextEvent(ctx context.Context, c *cursor) (*eventlog.Event, err
 	return &c.events[0], nil
 }
 
-func (s *Sender) header(c *cursor, seq int, body []byte, opened secrets) http.Header {
+func (s *Sender) header(c *cursor, seq int, body []byte) http.Header {
 	number, now := strconv.Itoa(seq), time.Now()
 	id := c.Prefix + "_" + number
-	header := http.Header{
-		"Content-Type":       {"application/a2a+json"},
-		"webhook-id":         {id},
-		"webhook-timestamp":  {strconv.FormatInt(now.Unix(), 10)},
-		"webhook-signature":  {s.signer.Sign(c.lane.Name, id, now, body)},
-		"Postrider-Sequence": {number},
-		"Postrider-Fence":    {strconv.FormatInt(c.Fence, 10)},
-		"Postrider-Attempt":  {strconv.Itoa(c.attempts + 1)},
-	}
-	if opened.token != "" {
-		header["X-A2A-Notification-Token"] = []string{opened.token}
-		header["A2A-Notification-Token"] = []string{opened.token}
-	}
-	if opened.scheme != "" {
-		header["Authorization"] = []string{strings.TrimSpace(opened.scheme + " " + opened.credentials)}
-	}
+	header := c.header
+	header["webhook-id"] = []string{id}
+	header["webhook-timestamp"] = []string{strconv.FormatInt(now.Unix(), 10)}
+	header["webhook-signature"] = []string{s.signer.Sign(c.lane.Name, id, now, body)}
+	header["Postrider-Sequence"] = []string{number}
+	header["Postrider-Attempt"] = []string{strconv.Itoa(c.attempts + 1)}
 	return header
+}
+
+// open makes the headers that all of a claim's callbacks share. Replacing a
+// config's secrets raises its fence, so they cannot change meanwhile.
+func (s *Sender) open(c *cursor) (err error) {
+	if c.header != nil {
+		return nil
+	}
+	if c.secrets, err = openSecrets(s.keys, c.sealed, binding{c.lane.Principal, c.Task, c.ID, c.url}); err != nil {
+		return err
+	}
+	c.header = make(http.Header, mostHeaders)
+	c.header["Content-Type"] = []string{"application/a2a+json"}
+	c.header["Postrider-Fence"] = []string{strconv.FormatInt(c.Fence, 10)}
+	if token := []string{c.secrets.token}; token[0] != "" {
+		c.header["X-A2A-Notification-Token"], c.header["A2A-Notification-Token"] = token, token
+	}
+	if c.secrets.scheme != "" {
+		c.header["Authorization"] = []string{strings.TrimSpace(c.secrets.scheme + " " + c.secrets.credentials)}
+	}
+	return nil
 }

@@ -164,7 +164,7 @@ func (s *Sender) attempt(c *cursor) *step {
 		c.acked, c.attempts, c.failingFor = seq, 0, 0
 		return &step{cursor: c, keep: true}
 	}
-	opened, err := openSecrets(s.keys, c.sealed, binding{c.lane.Principal, c.Task, c.ID, c.url})
+	err = s.open(c)
 	if _, missing := errors.AsType[*crypto.MissingKeyError](err); missing {
 		// No fault of the config's: it waits, at no cost in attempts, for a worker with the key.
 		// This one claims no more of its kind, or its own timer would win every race for them.
@@ -174,13 +174,13 @@ func (s *Sender) attempt(c *cursor) *step {
 		slog.Error("a callback waits: its credentials cannot be opened", "task", c.Task, "error", err)
 		return s.judge(c, seq, destination.Result{Cause: causeUnopened})
 	}
-	header := s.header(c, seq, body, opened)
+	header := s.header(c, seq, body)
 	if !c.term.Valid() {
 		return &step{cursor: c}
 	}
 	ctx, span := telemetry.Start(s.requests, c.trace, "callback", trace.SpanKindClient)
 	telemetry.Inject(ctx, header)
-	result := s.client.Post(s.requests, c.url, header, body, opened.token, opened.credentials)
+	result := s.client.Post(s.requests, c.url, header, body, c.secrets.token, c.secrets.credentials)
 	if result.Status == 0 && s.requests.Err() != nil {
 		span.End("cut short by the worker")
 		return &step{cursor: c} // cut short by us: no fault of the receiver

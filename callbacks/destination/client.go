@@ -34,8 +34,8 @@ type Client struct {
 
 // NewClient returns a client that trusts the system's CAs and the PEM
 // certificates in extraCAs, ends each attempt after timeout, and keeps up to
-// idlePerHost idle connections to each origin.
-func NewClient(policy *Policy, extraCAs []byte, timeout time.Duration, idlePerHost int) (*Client, error) {
+// maxIdle idle connections.
+func NewClient(policy *Policy, extraCAs []byte, timeout time.Duration, maxIdle int) (*Client, error) {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		return nil, fmt.Errorf("load the system's CAs: %w", err)
@@ -51,7 +51,7 @@ func NewClient(policy *Policy, extraCAs []byte, timeout time.Duration, idlePerHo
 		ClientSessionCache:          tls.NewLRUClientSessionCache(tlsSessions),
 		DynamicRecordSizingDisabled: true, // It would split a callback into several writes.
 	}
-	c.idle.perOrigin, c.idle.byOrigin = idlePerHost, map[string][]*connection{}
+	c.idle.size, c.idle.byOrigin = maxIdle, map[string][]*connection{}
 	return c, nil
 }
 

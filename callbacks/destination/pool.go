@@ -6,14 +6,11 @@ import (
 	"time"
 )
 
-const (
-	idleTimeout  = 50 * time.Second // Under the minute that many load balancers allow.
-	maxIdleTotal = 4096
-)
+const idleTimeout = 50 * time.Second // Under the minute that many load balancers allow.
 
 // pool keeps idle connections, each origin's with the newest last.
 type pool struct {
-	perOrigin int
+	size int
 
 	mu       sync.Mutex
 	byOrigin map[string][]*connection
@@ -44,13 +41,12 @@ func (p *pool) take(origin string) *connection {
 func (p *pool) put(origin string, conn *connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	kept := p.byOrigin[origin]
-	if len(kept) >= p.perOrigin || p.total >= max(maxIdleTotal, p.perOrigin) {
+	if p.total >= p.size {
 		conn.close()
 		return
 	}
 	conn.idleSince = time.Now()
-	p.byOrigin[origin] = append(kept, conn)
+	p.byOrigin[origin] = append(p.byOrigin[origin], conn)
 	p.total++
 	if p.expiry == nil {
 		p.expiry = time.AfterFunc(idleTimeout/5, func() { p.closeOlderThan(idleTimeout) })

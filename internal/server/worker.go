@@ -36,7 +36,7 @@ type workerRole struct {
 
 func (p *process) newWorker(ctx context.Context) (*workerRole, error) {
 	config, w := p.config, &workerRole{process: p}
-	client, err := destination.NewClient(config.Policy, config.CallbackCAs, config.CallbackTimeout, config.EndpointConcurrency)
+	client, err := destination.NewClient(config.Policy, config.CallbackCAs, config.CallbackTimeout, 2*config.CallbackConcurrency)
 	if err != nil {
 		return nil, fmt.Errorf("--callback-ca-file: %w", err)
 	}

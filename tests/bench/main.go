@@ -99,9 +99,11 @@ func measureAll(chosen []workload, scale float64) (ok bool) {
 	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	for _, w := range chosen {
 		fmt.Printf("\n%s: %s\n", w.name, w.about)
+		before := stolen()
 		if !perform(ctx, scale, w.measure) {
 			return false
 		}
+		fmt.Printf("  (the host took %v of processor time meanwhile)\n", stolen()-before)
 	}
 	return true
 }

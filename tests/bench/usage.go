@@ -77,6 +77,17 @@ func (r *run) processes() map[int]processStat {
 	return stats
 }
 
+// stolen returns the processor time that a virtual machine's host has kept from it.
+func stolen() time.Duration {
+	const stealField = 8
+	stat, _ := os.ReadFile("/proc/stat") // Other systems have no such count.
+	if fields := strings.Fields(string(stat)); len(fields) > stealField {
+		ticks, _ := strconv.Atoi(fields[stealField])
+		return time.Duration(ticks) * tick
+	}
+	return 0
+}
+
 // postmaster returns the id of the parent of all Postgres's processes.
 func (s *stage) postmaster() int {
 	var backend int
