@@ -15,6 +15,10 @@ const (
 	// back is not flooded.
 	firstWindow = 8
 	forgetAfter = 10 * time.Minute
+	// The senders of an endpoint that answers within quick spend most of their
+	// time on commits. So it may have more senders than requests in flight.
+	quick             = 50 * time.Millisecond
+	sendersPerRequest = 4
 )
 
 // endpoints is what this worker has learnt of the endpoints it sends to.
@@ -26,7 +30,9 @@ type endpoints struct {
 }
 
 type endpoint struct {
+	// window is how many senders it may have, and inFlight has a place for each request.
 	window    int
+	inFlight  chan struct{}
 	answering bool
 	used      time.Time
 	// booked is the earliest time for a further request, under a rate.
@@ -41,7 +47,7 @@ func (e *endpoints) allowance(lane jobs.Lane) jobs.Allowance {
 	defer e.mu.Unlock()
 	allowed := jobs.Allowance{AtOnce: min(firstWindow, e.atMost), Share: jobs.Lane{Principal: lane.Principal}}
 	if known := e.known[lane.Name]; known != nil {
-		allowed.AtOnce = min(known.window, e.atMost)
+		allowed.AtOnce = known.window
 		if known.answering {
 			allowed.Share.Name = "answering"
 		}
@@ -52,7 +58,7 @@ func (e *endpoints) allowance(lane jobs.Lane) jobs.Allowance {
 func (e *endpoints) get(id string) *endpoint {
 	known := e.known[id]
 	if known == nil {
-		known = &endpoint{window: firstWindow}
+		known = &endpoint{window: min(firstWindow, e.atMost), inFlight: make(chan struct{}, e.atMost)}
 		e.known[id] = known
 	}
 	known.used = time.Now()
@@ -72,8 +78,12 @@ func (e *endpoints) observe(c *cursor, result destination.Result) (l lesson) {
 	known.answering = result.Status != 0
 	if result.Status/100 == 2 {
 		l.recovered = known.succeed(c.url)
+		most := e.atMost
+		if result.Duration < quick {
+			most *= sendersPerRequest
+		}
 		// Further senders would only wait for the rate, and keep slots from others.
-		if l.grew = known.window < e.atMost && known.booked.Sub(known.used) < time.Second; l.grew {
+		if l.grew = known.window < most && known.booked.Sub(known.used) < time.Second; l.grew {
 			known.window++
 		}
 		return l
@@ -83,9 +93,32 @@ func (e *endpoints) observe(c *cursor, result destination.Result) (l lesson) {
 	}
 	l.trip = known.fail(known.used, c.url, c.attempts == 0, result)
 	if !blamesTheRequest(result.Status) {
-		known.window = max(firstWindow, known.window/2)
+		known.window = max(min(firstWindow, e.atMost), min(known.window, e.atMost)/2)
 	}
 	return l
+}
+
+// enter takes one of an endpoint's places for a request. If none comes free
+// soon, the endpoint is no longer quick: leave is then nil, and the sender must go.
+func (e *endpoints) enter(id string) (leave func()) {
+	e.mu.Lock()
+	known := e.get(id)
+	e.mu.Unlock()
+	leave = func() { <-known.inFlight }
+	select {
+	case known.inFlight <- struct{}{}:
+		return leave
+	default:
+	}
+	select {
+	case known.inFlight <- struct{}{}:
+		return leave
+	case <-time.After(sendersPerRequest * quick):
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		known.window = min(known.window, e.atMost)
+		return nil
+	}
 }
 
 // pace books an endpoint's next request at a rate, and returns how long it must wait.

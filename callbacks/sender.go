@@ -175,6 +175,11 @@ func (s *Sender) attempt(c *cursor) *step {
 		return s.judge(c, seq, destination.Result{Cause: causeUnopened})
 	}
 	header := s.header(c, seq, body)
+	leave := s.endpoints.enter(c.lane.Name)
+	if leave == nil {
+		return &step{cursor: c}
+	}
+	defer leave()
 	if !c.term.Valid() {
 		return &step{cursor: c}
 	}

@@ -14,7 +14,7 @@ const (
 	// SweepPeriod is how long work can wait that no job or timer announced.
 	SweepPeriod     = time.Second
 	reconcilePeriod = 5 * time.Second
-	claimsAtOnce    = 256
+	claimsAtOnce    = 64
 )
 
 // Queue is a table of work that workers claim: runs, or cursors.

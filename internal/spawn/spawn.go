@@ -3,12 +3,15 @@
 // took a twentieth of a busy worker's time.
 package spawn
 
-import "time"
+import "sync/atomic"
 
-// linger is how long a goroutine waits for another job.
-const linger = time.Second
+// mostIdle bounds the goroutines, and so the stacks, that wait for another job.
+const mostIdle = 128
 
-var idle = make(chan func())
+var (
+	idle    = make(chan func())
+	waiting atomic.Int32
+)
 
 // Go is the go statement: job starts at once, however many are running.
 func Go(job func()) {
@@ -20,13 +23,9 @@ func Go(job func()) {
 }
 
 func work(job func()) {
-	job()
-	for timeout := time.NewTimer(linger); ; timeout.Reset(linger) {
-		select {
-		case job = <-idle:
-			job()
-		case <-timeout.C:
-			return
-		}
+	for job(); waiting.Add(1) <= mostIdle; job() {
+		job = <-idle
+		waiting.Add(-1)
 	}
+	waiting.Add(-1)
 }
