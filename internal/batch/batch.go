@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/postrider/postrider/internal/postgres"
-	"github.com/postrider/postrider/internal/spawn"
 )
 
 const (
@@ -51,7 +50,7 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (Out, error) {
 	b.queue = append(b.queue, c)
 	if b.inFlight <= b.Extra {
 		b.inFlight++
-		spawn.Go(b.drain)
+		go b.drain()
 	}
 	b.mu.Unlock()
 

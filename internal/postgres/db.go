@@ -62,7 +62,7 @@ func Open(ctx context.Context, url string, size int, adjust ...func(*pgxpool.Con
 	if err != nil {
 		return nil, err
 	}
-	config.MaxConns = int32(size)
+	config.MaxConns, config.AfterConnect = int32(size), sizeByteaArrays
 	config.ConnConfig.RuntimeParams["application_name"] = ApplicationName
 	for _, change := range adjust {
 		change(config)
