@@ -39,7 +39,9 @@ var workloads = []workload{
 	{"principals", "throughput with 1,000 principals on stored tokens, against one static token", measurePrincipals},
 	{"growth", "throughput with 1,000,000 tasks stored, over 1,000 endpoints, and with a distant Postgres", measureGrowth},
 	{"scale-out", "throughput to a slow receiver from 1, 2 and 4 workers", measureScaleOut},
+	{"sizes", "median times of every operation, action and command, as sizes and counts grow", measureSizes},
 	{"idle", "processor time of an api and a worker with nothing to do", measureIdle},
+	{"operator", "time of each console page, list command and scrape with 1,000,000 tasks stored", measureOperator},
 	{outpostName, "throughput and latency of a running Outpost, for comparison", measureOutpost},
 	{soakName, "database size and throughput over a long run with short retention", measureSoak},
 }
