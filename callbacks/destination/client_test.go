@@ -258,6 +258,25 @@ func TestAnAnswerCountsThoughTheBodyWasNeverRead(t *testing.T) {
 	}
 }
 
+func TestAReceiverThatAcknowledgesFirstGetsTheWholeBody(t *testing.T) {
+	t.Parallel()
+	const size = 32 << 20
+	received := make(chan int64, 1)
+	r := newReceiver(t, func(w http.ResponseWriter, request *http.Request) {
+		control := http.NewResponseController(w)
+		_ = control.EnableFullDuplex()
+		w.WriteHeader(http.StatusNoContent)
+		_ = control.Flush()
+		n, _ := io.Copy(io.Discard, request.Body)
+		received <- n
+	})
+	client, _ := r.client(t, loopbackPolicy(t), patient)
+	expect(t, client.Post(t.Context(), r.URL, nil, make([]byte, size)), 204, "", "")
+	if n := <-received; n != size {
+		t.Errorf("the receiver got %d bytes of %d", n, size)
+	}
+}
+
 func TestCancelingEndsAnAttempt(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())

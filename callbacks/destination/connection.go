@@ -52,8 +52,10 @@ func (c *connection) exchange(request *http.Request, secrets []string) (result R
 		go func() { written <- c.write(request) }()
 	}
 	result, reusable, err = c.read(secrets)
-	if len(written) == 0 {
-		_ = c.SetWriteDeadline(time.Now()) // Once there is an answer, the rest of the body is of no use.
+	// After a refusal the rest of the body is of no use. But a receiver may
+	// acknowledge first and read afterwards, and the event is then never sent again.
+	if len(written) == 0 && result.Status/100 != 2 {
+		_ = c.SetWriteDeadline(time.Now())
 	}
 	return result, <-written == nil && reusable, err
 }
