@@ -42,10 +42,7 @@ func (a *Access) resolveNative(config *Config) error {
 	if len(scopes) == 0 {
 		scopes = []string{identity.ScopeRead, identity.ScopeWrite}
 	}
-	token, err := ReadText("--native-bearer-token-file", a.NativeBearerTokenFile)
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		err = errors.New("--native-bearer-token-file: the token must be one line of ASCII without spaces; make one with `openssl rand -hex 32`")
-	}
+	token, err := readToken("--native-bearer-token-file", a.NativeBearerTokenFile)
 	config.Native.Token, config.Native.Scopes = token, scopes
 	config.Native.Principal = cmp.Or(a.NativePrincipal, defaultPrincipal)
 	return errors.Join(err, identity.CheckScopes("--native-principal-scope:", scopes), identity.CheckName("--native-principal:", config.Native.Principal))

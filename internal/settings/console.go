@@ -17,7 +17,7 @@ func (c *Console) resolve(config *Config) (err error) {
 	if c.ConsoleTokenFile == "" {
 		return nil
 	}
-	switch config.ConsoleToken, err = ReadText("--console-token-file", c.ConsoleTokenFile); {
+	switch config.ConsoleToken, err = readToken("--console-token-file", c.ConsoleTokenFile); {
 	case err != nil:
 		return err
 	case config.AdminBind == "":

@@ -136,6 +136,7 @@ func TestBadSettingsNameTheFlagAndNoSecret(t *testing.T) {
 		database + "--service-id=a\x01",
 		database + "--native-bearer-token-file=" + file(t, "\n"),
 		database + "--native-bearer-token-file=" + file(t, "hush\nhush"),
+		database + "--admin-bind=127.0.0.1:0 --console-token-file=" + file(t, strings.Repeat("hush\n", 10)),
 		token + " --native-principal=" + strings.Repeat("a", 257),
 		token + " --native-principal=a\x7f",
 		database + "--callback-signing-seed-hex=hush",

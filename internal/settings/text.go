@@ -30,6 +30,15 @@ func ReadText(flag, path string) (string, error) {
 	return strings.TrimSpace(text), err
 }
 
+// readToken refuses what neither a header nor a login form could carry.
+func readToken(flag, path string) (string, error) {
+	token, err := ReadText(flag, path)
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", fmt.Errorf("%s: the token must be one line of ASCII without spaces; make one with `openssl rand -hex 32`", flag)
+	}
+	return token, err
+}
+
 // readWhole also reads UTF-16, which PowerShell writes.
 func readWhole(flag, path string) (string, error) {
 	shown := fmt.Sprintf("%q", path)
