@@ -34,7 +34,9 @@ func newAgentStage(r *run) *stage {
 func serveAgent() {
 	role := agentRoles[os.Args[1]]
 	os.Args = slices.Delete(os.Args, 1, 2)
-	role(postrider.Executors{askSkill: a2asrv.AgentExecutorFunc(ask), chunksSkill: a2asrv.AgentExecutorFunc(emitChunks)})
+	role(postrider.Executors{
+		askSkill: a2asrv.AgentExecutorFunc(ask), chunksSkill: a2asrv.AgentExecutorFunc(emitChunks), scatterSkill: a2asrv.AgentExecutorFunc(scatter),
+	})
 }
 
 // ask leaves its task waiting for input.

@@ -12,20 +12,26 @@ import (
 
 const instantSkill = "instant"
 
-// measureUpstream calls a stock SDK agent directly and through Postrider in turns.
-func measureUpstream(r *run) {
+// serveUpstream returns the URL of a stock SDK agent in this process.
+func serveUpstream(r *run, executor a2asrv.AgentExecutor) string {
 	routes := http.NewServeMux()
 	agent := httptest.NewServer(routes)
 	r.Cleanup(agent.Close)
-	routes.Handle(rpcPath, a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(a2asrv.AgentExecutorFunc(answerAtOnce))))
+	routes.Handle(rpcPath, a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(executor)))
 	routes.Handle(a2asrv.WellKnownAgentCardPath, a2asrv.NewStaticAgentCardHandler(&a2a.AgentCard{
 		Name: instantSkill, Capabilities: a2a.AgentCapabilities{Streaming: true},
 		SupportedInterfaces: []*a2a.AgentInterface{a2a.NewAgentInterface(agent.URL+rpcPath, a2a.TransportProtocolJSONRPC)},
 		Skills:              []a2a.AgentSkill{{ID: instantSkill, Name: instantSkill}},
 	}))
-	s := startStage(r, "api", "worker", "--upstream="+agent.URL)
+	return agent.URL
+}
 
-	direct, through, n := s.dial(agent.URL), s.dial(s.api.URL()), r.size(2000)
+// measureUpstream calls a stock SDK agent directly and through Postrider in turns.
+func measureUpstream(r *run) {
+	agent := serveUpstream(r, a2asrv.AgentExecutorFunc(answerAtOnce))
+	s := startStage(r, "api", "worker", "--upstream="+agent)
+
+	direct, through, n := s.dial(agent), s.dial(s.api.URL()), r.size(2000)
 	var times samples
 	for range 2 { // The first pass warms up.
 		times = samples{}
