@@ -14,8 +14,10 @@ const (
 	samplePeriod = 3 * time.Second
 	historySpan  = 15 * time.Minute
 	// A long backlog is slow to count, so samples then come further apart: they
-	// take at most a twentieth of one connection's time.
+	// take a twentieth of one connection's time. But one stall, such as a lock,
+	// must not leave the alerts blind for minutes.
 	restPerWork = 20
+	longestRest = 30 * time.Second
 )
 
 // Sample is the vitals, with the fleet and what it has done since the last sample.
@@ -47,11 +49,13 @@ func (m *Monitor) Run(ctx context.Context) {
 		}
 		err := m.Sample(ctx)
 		if err == nil {
-			notBefore = began.Add(restPerWork * time.Since(began))
+			notBefore = time.Now().Add(restAfter(time.Since(began)))
 		}
 		return err
 	})
 }
+
+func restAfter(work time.Duration) time.Duration { return min(restPerWork*work, longestRest) }
 
 // Sample takes one sample now.
 func (m *Monitor) Sample(ctx context.Context) error {
