@@ -139,6 +139,26 @@ func TestDevOffersRegistrationAndRoomsUnlessToldNotTo(t *testing.T) {
 	}
 }
 
+func TestDevSendsPlainHTTPOnlyWhileItIsPrivate(t *testing.T) {
+	t.Parallel()
+	s := shell{t: t, dir: newDevClone(t)}
+	dev := launchDev(t, s.dir)
+	awaitDevServing(t, dev)
+	listen := rig.Launch(t, "sh", []string{"-c", `cd "$0" && exec "$1" listen --address=127.0.0.1:0`, s.dir, rig.Binary(t, "postrider")})
+	hookLine := regexp.MustCompile(`Push config url +(\S+)\n`)
+	rig.Eventually(t, "listen is ready", func() bool { return hookLine.MatchString(listen.Log()) })
+	hook := hookLine.FindStringSubmatch(listen.Log())[1]
+	s.run(0, "send", "--push", hook, "hello")
+	rig.Eventually(t, "the callbacks arrive", func() bool { return slices.Equal(devCallbacks(listen), devEchoLog) })
+
+	for _, flag := range []string{"--callback-allowed-network=127.0.0.0/8", "--public-base-url=https://localhost"} {
+		dev.Terminate()
+		dev = launchDev(t, s.dir, flag)
+		awaitDevServing(t, dev)
+		s.want(2, "must use https", "send", "--push", hook, "hello")
+	}
+}
+
 func TestDevNamesABusyPort(t *testing.T) {
 	t.Parallel()
 	busy, err := net.Listen("tcp", "127.0.0.1:0")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 
@@ -21,6 +22,11 @@ func fillIn(s *settings.Settings) (dir string, err error) {
 		s.StorageDir = dir
 	}
 	s.AdminBind = cmp.Or(s.AdminBind, "127.0.0.1:0")
+	// Plain HTTP lets `postrider listen` work. It must reach no network of the user's,
+	// and open this machine's ports to no caller who could not reach them anyway.
+	if len(s.CallbackAllowedNetworks) == 0 && s.PublicBaseURL == "" && onLoopback(s.Bind) {
+		s.CallbackAllowHTTP = true
+	}
 	s.CallbackAllowedHosts = append(s.CallbackAllowedHosts, receiverHost)
 	s.CallbackAllowedNetworks = append(s.CallbackAllowedNetworks, receiverHost+"/32")
 
@@ -43,6 +49,11 @@ func fillIn(s *settings.Settings) (dir string, err error) {
 		return "", fmt.Errorf("--storage-dir: %w; give a directory that this user can write to", err)
 	}
 	return dir, nil
+}
+
+func onLoopback(bind string) bool {
+	host, _, _ := net.SplitHostPort(bind) // A malformed one is refused later.
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
 // createSecrets makes each file that does not exist yet. It never replaces

@@ -61,7 +61,7 @@ func (s *screen) listening(address string, o receiver.Options, endpointID, serve
   Endpoint id      %s
   Keys from        %s
 
-The server sends callbacks here only if it was started with:
+The server must allow this URL, as postrider dev does 127.0.0.1 by default. Its flags for that:
 
   %s
 
@@ -148,7 +148,7 @@ func firstText(parts []wire.Part) string {
 }
 
 func stateName(state wire.State) string {
-	return terminal.Line(strings.ToLower(strings.TrimPrefix(string(state), "TASK_STATE_")))
+	return terminal.Line(state.Short())
 }
 
 func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
