@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"html/template"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,7 +19,7 @@ var (
 
 	formats = template.FuncMap{
 		"count": func(n any) string { return english.Sprint(n) }, "plural": plural, "amount": amount, "size": size,
-		"span": span, "since": time.Since, "relative": relative, "json": indented, "tone": func(state any) string { return tones[fmt.Sprint(state)] },
+		"span": span, "since": time.Since, "relative": relative, "json": jsonOf, "tone": func(state any) string { return tones[fmt.Sprint(state)] },
 		"taskStates":    func() []operations.State { return operations.States },
 		"troubleStates": func() []string { return []string{"retrying", "parked", "dead", "disabled"} },
 	}
@@ -77,13 +78,23 @@ func relative(at time.Time) string {
 	}
 }
 
-// indented keeps numbers as they were written.
-func indented(value any) (string, error) {
+// shownJSON is a value as a page shows it. If Cut, Text is only the start of its Bytes.
+type shownJSON struct {
+	Text  string
+	Bytes int
+	Cut   bool
+}
+
+// jsonOf keeps numbers as they were written.
+func jsonOf(value any) (shownJSON, error) {
 	encoded, err := wire.Encode(value)
 	if err != nil {
-		return "", err
+		return shownJSON{}, err
+	}
+	if len(encoded) > operations.ShownBytes {
+		return shownJSON{strings.ToValidUTF8(string(encoded[:operations.ShownBytes]), ""), len(encoded), true}, nil
 	}
 	text := jsontext.Value(encoded)
 	err = text.Indent(jsontext.WithIndent("  "))
-	return string(text), err
+	return shownJSON{Text: string(text)}, err
 }

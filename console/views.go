@@ -16,7 +16,7 @@ import (
 
 const (
 	endpointsInOverview = 5
-	// Each approval is read from its task's log, and shown whole.
+	// Each approval is read from its task's log.
 	approvalsAtOnce = 10
 )
 

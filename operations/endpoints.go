@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,12 +17,10 @@ var (
 	//go:embed endpoints.sql
 	endpointQueries string
 	endpointsSQL    = strings.ReplaceAll(postgres.Named(endpointQueries, "endpoints"), "{troubled}", postgres.Named(endpointQueries, "troubled"))
-
-	worstFirst = []string{"down", "failing", "dead", "paused", "busy", "disabled"}
 )
 
 const (
-	// MaxEndpoints is the length of a list of endpoints that may have left some out.
+	// MaxEndpoints is the length of a list of endpoints that may have left out the least bad.
 	MaxEndpoints   = 500
 	configsCounted = 10_000
 )
@@ -51,11 +48,7 @@ type Endpoint struct {
 
 // Endpoints lists, worst first, those that have trouble, a backlog or a pause.
 func (o *Operator) Endpoints(ctx context.Context) ([]Endpoint, error) {
-	found, err := o.endpoints(ctx, "")
-	slices.SortFunc(found, func(a, b Endpoint) int {
-		return cmp.Or(slices.Index(worstFirst, a.State)-slices.Index(worstFirst, b.State), b.Backlog-a.Backlog, strings.Compare(a.ID, b.ID))
-	})
-	return found[:min(len(found), MaxEndpoints)], err
+	return o.endpoints(ctx, "")
 }
 
 // Endpoint returns one that has trouble, a backlog or a pause. For any other, see EndpointAt.

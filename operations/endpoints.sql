@@ -1,6 +1,6 @@
 -- name: endpoints
--- Steps from endpoint to endpoint in each index of unfinished work, and takes at
--- most $2 from each. They share $3 rows to read, so no backlog makes this slow.
+-- Steps from endpoint to endpoint in each index of unfinished work, and returns
+-- the worst $2. They share $3 rows to read, so no backlog makes this slow.
 WITH RECURSIVE troubled AS (
     (SELECT principal, endpoint FROM push_configs WHERE {troubled} ORDER BY principal, endpoint LIMIT 1)
     UNION ALL
@@ -15,19 +15,11 @@ WITH RECURSIVE troubled AS (
         SELECT principal, endpoint FROM push_configs WHERE due_at IS NOT NULL AND endpoint > due.endpoint ORDER BY endpoint LIMIT 1
     ) next WHERE $1 = ''
 ), listed AS MATERIALIZED (
-    (SELECT * FROM troubled WHERE $1 IN ('', endpoint) LIMIT $2)
-    UNION (SELECT * FROM due WHERE $1 IN ('', endpoint) LIMIT $2)
-    UNION (SELECT principal, endpoint FROM breakers WHERE $1 IN ('', endpoint) ORDER BY paused DESC, down_since LIMIT $2)
-), share (most) AS MATERIALIZED (SELECT $3::int / greatest(count(*), 1) FROM listed)
-SELECT e.endpoint, e.principal, coalesce(b.origin, t.url, d.url, ''),
-    CASE
-        WHEN b.paused THEN 'paused'
-        WHEN b.url = '' THEN 'down'
-        WHEN b.url IS NOT NULL OR t.failing > 0 THEN 'failing'
-        WHEN t.dead > 0 THEN 'dead'
-        WHEN d.configs > 0 THEN 'busy'
-        ELSE 'disabled'
-    END,
+    SELECT * FROM troubled WHERE $1 IN ('', endpoint)
+    UNION SELECT * FROM due WHERE $1 IN ('', endpoint)
+    UNION SELECT principal, endpoint FROM breakers WHERE $1 IN ('', endpoint)
+), share (most) AS MATERIALIZED (SELECT greatest($3::int / greatest(count(*), 1), 5) FROM listed)
+SELECT e.endpoint, e.principal, coalesce(b.origin, t.url, d.url, ''), verdict.state,
     CASE WHEN b.paused THEN 'paused' WHEN b.url = '' THEN 'open' WHEN b.url IS NOT NULL THEN 'open for a URL' ELSE 'closed' END,
     least(b.down_since, t.since), CASE WHEN NOT b.paused THEN b.probe_at END,
     coalesce(nullif(b.cause, ''), (
@@ -54,6 +46,18 @@ CROSS JOIN LATERAL (
     FROM (SELECT url, attempts, head, acked FROM push_configs WHERE due_at IS NOT NULL AND endpoint = e.endpoint ORDER BY due_at LIMIT share.most) c
 ) d
 LEFT JOIN LATERAL (SELECT * FROM breakers WHERE endpoint = e.endpoint ORDER BY url LIMIT 1) b ON true
+CROSS JOIN LATERAL (
+    SELECT CASE
+        WHEN b.paused THEN 'paused'
+        WHEN b.url = '' THEN 'down'
+        WHEN b.url IS NOT NULL OR t.failing > 0 THEN 'failing'
+        WHEN t.dead > 0 THEN 'dead'
+        WHEN d.configs > 0 THEN 'busy'
+        ELSE 'disabled'
+    END AS state
+) verdict
+ORDER BY array_position(ARRAY['down', 'failing', 'dead', 'paused', 'busy', 'disabled'], verdict.state), t.events + d.events DESC, e.endpoint
+LIMIT $2
 
 -- name: troubled
 (state <> 'active' OR attempts > 0 OR breaker IS NOT NULL)

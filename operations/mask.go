@@ -26,7 +26,8 @@ func maskURL(url string) string {
 	}
 	pairs := strings.Split(query, "&")
 	for i, pair := range pairs {
-		pairs[i] = pair[:strings.Index(pair, "=")+1] + "[masked]"
+		// A bare key may end in base64's padding, which does not make it a name.
+		pairs[i] = pair[:strings.Index(strings.TrimRight(pair, "="), "=")+1] + "[masked]"
 	}
 	return url + "?" + strings.Join(pairs, "&")
 }

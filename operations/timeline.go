@@ -25,8 +25,8 @@ const (
 	EventsAtOnce = 100
 	// AttemptsShown is how many attempts an event has for each config: the last ones.
 	AttemptsShown = 3
-	// A larger event comes as an excerpt, so that no task makes a slow page.
-	eventBytes   = 16 << 10
+	// ShownBytes is how much of a larger payload is shown, so that none makes a slow page.
+	ShownBytes   = 16 << 10
 	followPeriod = 200 * time.Millisecond
 )
 
@@ -133,7 +133,7 @@ func (o *Operator) events(ctx context.Context, key uuid.UUID, after int) ([]Even
 	if after < 0 || after >= math.MaxInt32 {
 		return nil, wire.Invalid("after", "must be an event's number, or 0")
 	}
-	stored, err := postgres.Rows[storedEvent](ctx, o.db, eventsSQL, key, after, eventBytes, EventsAtOnce)
+	stored, err := postgres.Rows[storedEvent](ctx, o.db, eventsSQL, key, after, ShownBytes, EventsAtOnce)
 	return postgres.Column(stored, func(s storedEvent) Event {
 		event := Event{Number: s.Seq, At: s.At, Kind: kinds[s.Kind], State: s.State, Bytes: s.Bytes}
 		if s.Bytes > len(s.Start) {

@@ -194,8 +194,14 @@ func TestConsolePausesAndResumesAnEndpoint(t *testing.T) {
 
 	// Its owner cannot end the pause.
 	id := rig.EndpointID(cluster.Principal, receiver.URL)
-	api.Do(http.MethodPost, "/api/v1/endpoints/"+id+"/resume", "").Result()
-	awaitParked(t, cluster, len(ids))
+	config := "/api/v1/tasks/" + ids[0] + "/deliveries/" + api.Configs(ids[0])[0].Get("id").String()
+	for _, path := range []string{"/api/v1/endpoints/" + id + "/resume", config + "/resume"} {
+		api.Do(http.MethodPost, path, "").Result()
+		wantEqual(t, "pauses after "+path, cluster.Count("breakers WHERE paused"), 1)
+		rig.Eventually(t, "all are parked again, or one was sent", func() bool {
+			return cluster.Count("push_configs WHERE breaker IS NOT NULL") == len(ids) || len(receiver.All()) > 0
+		})
+	}
 	wantDelivered(t, neighbour, 0, startTasks(api, neighbour, 1)...)
 	wantEqual(t, "requests during the pause", len(receiver.All()), 0)
 	console.await("endpoints", "240 events")
@@ -247,11 +253,11 @@ func TestConsoleMasksSecrets(t *testing.T) {
 	receiver.Answer(func(w http.ResponseWriter, request *http.Request, _ rig.Callback) {
 		http.Error(w, "refused "+capability+" "+request.Header.Get("Authorization"), http.StatusUnauthorized)
 	})
-	config := rig.With(receiver.ConfigWith("push-token-1234", "push-credentials-1234"), rig.Object{"url": receiver.URL + "/hook?key=query-key-1234"})
+	config := rig.With(receiver.ConfigWith("push-token-1234", "push-credentials-1234"), rig.Object{"url": receiver.URL + "/hook?key=query-key-1234&bare-key-1234=="})
 	// Wherever a large event is cut, that is inside a capability.
 	id := room.api.Start(rig.Send{Text: strings.Repeat(capability, 1000), Push: config})
 	startRefunds(t, room.cluster).Start(rig.Send{Skill: "refund", Text: room.link})
-	console.await("tasks/"+id, "refused rcap_[masked]")
+	console.await("tasks/"+id, "refused rcap_")
 
 	pages := []string{"approvals", "deliveries", "endpoints"}
 	for _, key := range console.listed("tasks") {
@@ -261,5 +267,36 @@ func TestConsoleMasksSecrets(t *testing.T) {
 	for _, path := range pages {
 		wantEqual(t, "the secret in "+path, secret.FindString(console.get(path)), "")
 	}
-	console.await("approvals", "rcap_[masked]")
+	for _, path := range []string{"approvals", "tasks/" + id} {
+		wantEqual(t, "a mask in "+path, strings.Contains(console.get(path), "rcap_[masked]"), true)
+	}
+
+	s := operatorShell(t, room.cluster)
+	for _, command := range []string{"approvals", "deliveries list", "tasks get " + id} {
+		wantEqual(t, "the secret in "+command, secret.FindString(s.json(0, strings.Fields(command)...).Raw), "")
+	}
+}
+
+func TestConsoleShowsTheStartOfALargeApproval(t *testing.T) {
+	t.Parallel()
+	cluster := rig.New(t)
+	startRefunds(t, cluster).Start(rig.Send{Skill: "refund", Text: strings.Repeat("é", 100_000) + "the end"})
+	page := startConsole(t, cluster).get("approvals")
+	if len(page) > 64<<10 || !strings.Contains(page, "Only the start of 195 KiB") {
+		t.Errorf("the page has %d bytes: %.3000s", len(page), page)
+	}
+	operatorShell(t, cluster).want(0, "éthe end", "approvals", "--json")
+}
+
+func TestConsoleListsTheWorstOfManyEndpoints(t *testing.T) {
+	t.Parallel()
+	cluster := rig.New(t)
+	console := startConsole(t, cluster)
+	// The one that is dead comes last in every index.
+	cluster.Exec(`INSERT INTO push_configs (task, acked, head, v03, state, id, principal, endpoint, prefix, url)
+		SELECT gen_random_uuid(), 0, 4, false, CASE n WHEN 1600 THEN 'dead' ELSE 'disabled' END, 'c', 'p', n, '', 'https://127.0.0.1:' || n
+		FROM generate_series(1000, 1600) n`)
+	page := console.get("endpoints")
+	wantEqual(t, "the first", regexp.MustCompile(`https://127.0.0.1:\d+`).FindString(page), "https://127.0.0.1:1600")
+	wantEqual(t, "the rows", strings.Count(page, `class="lead"`), 500)
 }
