@@ -12,8 +12,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2asrv"
-
 	"github.com/postrider/postrider/tests/rig"
 )
 
@@ -48,7 +46,7 @@ func newSurvey(r *run) *survey {
 	service := httptest.NewServer(http.HandlerFunc(answerWithParts))
 	r.Cleanup(service.Close)
 	skills := fmt.Sprintf("skills: [{id: echo, go: echo, idempotent: true}, {id: %s, go: %[1]s}, {id: %s, go: %[2]s}, {id: %s, http: {url: %q}}, {id: %s, a2a: {url: %q}}]",
-		askSkill, scatterSkill, serviceSkill, service.URL, upstreamSkill, serveUpstream(r, a2asrv.AgentExecutorFunc(scatter)))
+		askSkill, scatterSkill, serviceSkill, service.URL, upstreamSkill, serveUpstream(r, http.HandlerFunc(streamParts)))
 	s, token := newCluster(r, "--rooms", "--actions="+rig.WriteFile(r, skills)), rand.Text()+rand.Text()
 	s.api = s.cluster.Connect(s.cluster.Launch("./tests/bench "+agentAPICommand,
 		"--grpc-bind=127.0.0.1:0", "--admin-bind=127.0.0.1:0", "--console-token-file="+rig.WriteFile(r, token)))
@@ -97,7 +95,7 @@ func (r *run) tabulate(title string, loads []load, prepare func(n int) (round fu
 
 func (r *run) printTable(title string, t *table) {
 	out := tabwriter.NewWriter(os.Stdout, 9, 0, 2, ' ', tabwriter.AlignRight)
-	line := func(name string, cells []string) { fmt.Fprintf(out, "%-36s\t%s\t\n", name, strings.Join(cells, "\t")) }
+	line := func(name string, cells []string) { fmt.Fprintf(out, "%-40s\t%s\t\n", name, strings.Join(cells, "\t")) }
 	_, _ = io.WriteString(out, "\n") // Flush reports the error.
 	line(title, t.columns)
 	for _, row := range t.rows {

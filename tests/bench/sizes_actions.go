@@ -24,9 +24,6 @@ var actionKinds = []struct{ name, skill string }{{"echo", rig.Echo}, {"go", scat
 // scatter makes an artifact of each part.
 func scatter(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		if !yield(a2a.NewSubmittedTask(call, call.Message), nil) {
-			return
-		}
 		for _, part := range call.Message.Parts {
 			if !yield(a2a.NewArtifactEvent(call, part), nil) {
 				return
@@ -43,6 +40,21 @@ func answerWithParts(w http.ResponseWriter, request *http.Request) {
 	for _, part := range gjson.GetBytes(body, "message.parts").Array() {
 		fmt.Fprintf(w, `{"artifactUpdate":{"artifact":{"parts":[%s]}}}`+"\n", part.Raw)
 	}
+}
+
+// streamParts is scatter as an A2A agent. The SDK's server would hide our time
+// behind its own, since it copies the whole task at each event.
+func streamParts(w http.ResponseWriter, request *http.Request) {
+	body, _ := io.ReadAll(request.Body) // A broken one leaves artifacts missing.
+	w.Header().Set("Content-Type", "text/event-stream")
+	send := func(result string, args ...any) {
+		fmt.Fprintf(w, `data: {"jsonrpc":"2.0","id":1,"result":`+result+"}\n\n", args...)
+	}
+	send(`{"task":{"id":"t","contextId":"c","status":{"state":%q}}}`, rig.Submitted)
+	for i, part := range gjson.GetBytes(body, "params.message.parts").Array() {
+		send(`{"artifactUpdate":{"taskId":"t","contextId":"c","artifact":{"artifactId":"%d","parts":[%s]}}}`, i, part.Raw)
+	}
+	send(`{"statusUpdate":{"taskId":"t","contextId":"c","status":{"state":%q}}}`, rig.Completed)
 }
 
 func (s *survey) tabulateActions() {

@@ -112,7 +112,7 @@ func (c sdkCalls) timeWaitingTask(ctx context.Context) {
 	})
 	if c.binding.lists {
 		c.check("ListTasks, of one", func() (bool, error) {
-			page, err := c.sdk.ListTasks(ctx, &a2a.ListTasksRequest{ContextID: contextID})
+			page, err := c.sdk.ListTasks(ctx, &a2a.ListTasksRequest{ContextID: contextID, PageSize: pageSize})
 			return err == nil && len(page.Tasks) == 1 && page.Tasks[0].ID == id, err
 		})
 	}

@@ -12,12 +12,12 @@ import (
 
 const instantSkill = "instant"
 
-// serveUpstream returns the URL of a stock SDK agent in this process.
-func serveUpstream(r *run, executor a2asrv.AgentExecutor) string {
+// serveUpstream returns the URL of a streaming agent in this process, which answers JSON-RPC with rpc.
+func serveUpstream(r *run, rpc http.Handler) string {
 	routes := http.NewServeMux()
 	agent := httptest.NewServer(routes)
 	r.Cleanup(agent.Close)
-	routes.Handle(rpcPath, a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(executor)))
+	routes.Handle(rpcPath, rpc)
 	routes.Handle(a2asrv.WellKnownAgentCardPath, a2asrv.NewStaticAgentCardHandler(&a2a.AgentCard{
 		Name: instantSkill, Capabilities: a2a.AgentCapabilities{Streaming: true},
 		SupportedInterfaces: []*a2a.AgentInterface{a2a.NewAgentInterface(agent.URL+rpcPath, a2a.TransportProtocolJSONRPC)},
@@ -28,7 +28,7 @@ func serveUpstream(r *run, executor a2asrv.AgentExecutor) string {
 
 // measureUpstream calls a stock SDK agent directly and through Postrider in turns.
 func measureUpstream(r *run) {
-	agent := serveUpstream(r, a2asrv.AgentExecutorFunc(answerAtOnce))
+	agent := serveUpstream(r, a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(a2asrv.AgentExecutorFunc(answerAtOnce))))
 	s := startStage(r, "api", "worker", "--upstream="+agent)
 
 	direct, through, n := s.dial(agent), s.dial(s.api.URL()), r.size(2000)
