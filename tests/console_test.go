@@ -197,10 +197,12 @@ func TestConsolePausesAndResumesAnEndpoint(t *testing.T) {
 	config := "/api/v1/tasks/" + ids[0] + "/deliveries/" + api.Configs(ids[0])[0].Get("id").String()
 	for _, path := range []string{"/api/v1/endpoints/" + id + "/resume", config + "/resume"} {
 		api.Do(http.MethodPost, path, "").Result()
-		wantEqual(t, "pauses after "+path, cluster.Count("breakers WHERE paused"), 1)
 		rig.Eventually(t, "all are parked again, or one was sent", func() bool {
 			return cluster.Count("push_configs WHERE breaker IS NOT NULL") == len(ids) || len(receiver.All()) > 0
 		})
+		if cluster.Count("breakers WHERE paused") == 0 || len(receiver.All()) > 0 {
+			t.Fatalf("%s got past the pause", path)
+		}
 	}
 	wantDelivered(t, neighbour, 0, startTasks(api, neighbour, 1)...)
 	wantEqual(t, "requests during the pause", len(receiver.All()), 0)
