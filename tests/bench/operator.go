@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/rand"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
@@ -19,6 +20,7 @@ import (
 const (
 	troubleOfEachKind = 1000
 	downEndpoints     = 200
+	urlsOfEndpoint    = 5 // With fewer failing, an endpoint that answers is not down.
 	lookRounds        = 30
 )
 
@@ -78,13 +80,15 @@ func measureOperator(r *run) {
 // makeTrouble sends real tasks to receivers that refuse them. Those that are down stay so.
 func (s *stage) makeTrouble() {
 	send := func(origins int, script rig.Script) {
-		configs := make([]rig.Object, origins)
-		for i := range configs {
+		urls := make([]string, origins)
+		for i := range urls {
 			receiver := s.cluster.NewReceiver()
 			receiver.Answer(script)
-			configs[i] = receiver.Config()
+			urls[i] = receiver.URL
 		}
-		rig.Concurrently(troubleOfEachKind, clients, func(i int) { s.api.Start(rig.Send{Push: configs[i%origins]}) })
+		rig.Concurrently(troubleOfEachKind, clients, func(i int) {
+			s.api.Start(rig.Send{Push: rig.Object{"url": fmt.Sprint(urls[i%origins], "/hook/", i/origins%urlsOfEndpoint)}})
+		})
 	}
 	await := func(rows string, n int) {
 		rig.Eventually(s, "there are enough "+rows, func() bool { return s.cluster.Count(rows) >= n })
