@@ -81,10 +81,10 @@ func (r *Rooms) watch(ctx context.Context, req request[watchInput]) (work, error
 	}, err
 }
 
-// cursor is a watch, and the last message that its task is known to have.
+// cursor is a watch, the last message that its task is known to have, and the last that it gets next.
 type cursor struct {
-	Task, Room uuid.UUID
-	Fed        int
+	Task, Room   uuid.UUID
+	Fed, PageEnd int
 }
 
 // Feed appends rooms' messages to the tasks that watch them, until ctx ends.
@@ -94,7 +94,7 @@ func (r *Rooms) Feed(ctx context.Context, log *tasks.Log, lease time.Duration) {
 	defer feeding.Wait()
 	slots, sweep := make(chan struct{}, feedsAtOnce), time.Tick(jobs.SweepPeriod)
 	for {
-		claimed, err := postgres.Rows[cursor](ctx, r.db, claimSQL, cap(slots)-len(slots), lease)
+		claimed, err := postgres.Rows[cursor](ctx, r.db, claimSQL, cap(slots)-len(slots), lease, wire.DefaultPageSize)
 		if err != nil {
 			warn(ctx, err)
 			claimed = nil
@@ -130,14 +130,11 @@ func warn(ctx context.Context, err error) {
 // feed gives a watch one page, and lets go of it until after pause. The cursor
 // moves only after the events are committed, so a crash repeats and never skips.
 func (r *Rooms) feed(ctx context.Context, log *tasks.Log, watch cursor) (pause time.Duration, err error) {
-	page, err := r.read(ctx, watch.Room, watch.Fed, wire.DefaultPageSize, false)
+	page, err := r.read(ctx, watch.Room, watch.Fed, max(0, watch.PageEnd-watch.Fed), false)
 	if err != nil {
 		return 0, err
 	}
-	// Half of the time is kept for letting go, so a slow turn still counts.
-	deadline, _ := ctx.Deadline()
-	enough := time.Now().Add(time.Until(deadline) / 2)
-	for next := page.Messages; pause == 0; {
+	for {
 		head, err := log.Head(ctx, watch.Task)
 		switch {
 		case errors.Is(err, tasks.ErrNotFound) || err == nil && head.Phase == tasks.Done:
@@ -145,22 +142,21 @@ func (r *Rooms) feed(ctx context.Context, log *tasks.Log, watch cursor) (pause t
 			return 0, err
 		case err != nil:
 			return 0, err
-		case len(next) == 0 || time.Now().After(enough):
+		case len(page.Messages) == 0:
 			return 0, r.release(ctx, watch, 0)
 		case head.Phase != tasks.Detached:
 			// Its run may yet be repeated, and that would discard earlier output.
-			pause = detachPause
-		default:
-			added, err := report(ctx, log, head, next[0])
-			if err != nil {
-				return 0, err
-			}
-			if added {
-				watch.Fed, next = next[0].Sequence, next[1:]
-			}
+			return detachPause, r.release(ctx, watch, detachPause)
+		}
+		added, err := report(ctx, log, head, page.Messages)
+		if err != nil {
+			return 0, err
+		}
+		if added {
+			watch.Fed = page.NextAfter
+			return 0, r.release(ctx, watch, 0)
 		}
 	}
-	return pause, r.release(ctx, watch, pause)
 }
 
 func (r *Rooms) release(ctx context.Context, watch cursor, pause time.Duration) error {
@@ -168,27 +164,30 @@ func (r *Rooms) release(ctx context.Context, watch cursor, pause time.Duration) 
 	return err
 }
 
-// report adds a message to a task once, however often it is called. If the
-// message is not added and there is no error, the task has ended.
-func report(ctx context.Context, log *tasks.Log, head *tasks.Head, message Message) (added bool, err error) {
-	parts, err := data(message)
-	if err != nil {
-		return false, err
-	}
-	event, id := wire.ArtifactEvent(parts...), "message-"+strconv.Itoa(message.Sequence)
-	event.ArtifactUpdate.Artifact.ArtifactID = id
-	err = log.Report(ctx, head, head.Key.String()+" "+id, []wire.Event{event}, 0)
-	refusal, refused := errors.AsType[*wire.Error](err)
-	if refused && refusal.Reason == wire.TooLarge {
-		text := fmt.Sprintf(`the watch is full, since %s: start another with "after": %d`, refusal.Message, message.Sequence-1)
-		err = log.Report(ctx, head, "", []wire.Event{wire.StatusEvent(wire.Failed, text)}, 0)
-		refusal, refused = errors.AsType[*wire.Error](err)
-		if !refused {
+// report adds a page to a task in one commit, and once however often it is called.
+// If the page is not added and there is no error, the task has ended.
+func report(ctx context.Context, log *tasks.Log, head *tasks.Head, messages []Message) (added bool, err error) {
+	events := make([]wire.Event, len(messages))
+	for i, message := range messages {
+		parts, err := data(message)
+		if err != nil {
 			return false, err
 		}
+		events[i] = wire.ArtifactEvent(parts...)
+		events[i].ArtifactUpdate.Artifact.ArtifactID = "message-" + strconv.Itoa(message.Sequence)
+	}
+	key := head.Key.String() + " " + events[0].ArtifactUpdate.Artifact.ArtifactID
+	err = log.Report(ctx, head, key, events, 0)
+	added = err == nil
+	refusal, refused := errors.AsType[*wire.Error](err)
+	// A full task gets what fits together with its end, so no part of a page is ever repeated.
+	for fit := len(events) - 1; fit >= 0 && refused && refusal.Reason == wire.TooLarge; fit-- {
+		text := fmt.Sprintf(`the watch is full, since %s: start another with "after": %d`, refusal.Message, messages[fit].Sequence-1)
+		err = log.Report(ctx, head, key, append(events[:fit:fit], wire.StatusEvent(wire.Failed, text)), 0)
+		refusal, refused = errors.AsType[*wire.Error](err)
 	}
 	if refused && (refusal.Reason == wire.Conflict || refusal.Reason == wire.TaskNotFound) {
 		return false, nil
 	}
-	return err == nil, err
+	return added, err
 }

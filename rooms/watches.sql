@@ -20,12 +20,14 @@ SELECT pg_notify($2, room::text) FROM room_watches WHERE task = $1
 
 -- name: claim
 -- The claim only spares other workers the same work. Should two feed one watch,
--- each message's idempotency key keeps it to once.
-UPDATE room_watches SET due_at = now() + $2::interval
+-- each page's idempotency key keeps it to once. A page keeps its end until fed
+-- has reached it: a repeat that had grown meanwhile would lose the new messages.
+UPDATE room_watches
+SET due_at = now() + $2::interval, page_end = CASE WHEN page_end > fed THEN page_end ELSE fed + least(head - fed, $3) END
 WHERE task = ANY (ARRAY(
     SELECT task FROM room_watches WHERE due_at <= now() ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED
 ))
-RETURNING task, room, fed
+RETURNING task, room, fed, page_end
 
 -- name: release
 -- A message that came meanwhile has raised head, so the watch stays due.

@@ -111,4 +111,14 @@ func TestAFullRoomWatchSaysWhereToGoOn(t *testing.T) {
 	if text := r.owner.Task(watch).Get("status.message.parts.0.text").String(); !strings.HasSuffix(text, `"after": 2`) {
 		t.Errorf("the watch ended with %q", text)
 	}
+
+	// A watch that is owed more than it can hold gets what fits.
+	r.say("4")
+	r.say("5")
+	behind, replayed := r.watch(rig.Object{"after": 1})
+	replayed.AwaitLog(behind, strings.Fields("task working artifact artifact failed"))
+	awaitHeard(t, replayed, behind, "2", "3")
+	if text := r.owner.Task(behind).Get("status.message.parts.0.text").String(); !strings.HasSuffix(text, `"after": 3`) {
+		t.Errorf("the watch that was behind ended with %q", text)
+	}
 }

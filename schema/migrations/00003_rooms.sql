@@ -54,6 +54,7 @@ CREATE TABLE room_watches (
     due_at    timestamptz, -- set while it is owed any; a claim moves it on by a lease
     fed       integer NOT NULL,
     head      integer NOT NULL,
+    page_end  integer NOT NULL DEFAULT 0, -- the last message of the page that is being fed
     principal text COLLATE "C" NOT NULL
 );
 
