@@ -98,8 +98,12 @@ func scanClaimed(row pgx.CollectableRow) (claimed, error) {
 	c := &cursor{state: Active}
 	result := claimed{cursor: c}
 	var blocked *bool
+	var bodies [][]byte
 	err := row.Scan(&result.tag, &result.due, (*[16]byte)(&c.Task), &c.ID, &c.lane.Principal, &c.lane.Name, &c.Prefix, &c.url, &c.trace,
-		&c.sealed, &c.v03, &c.Fence, &c.acked, &c.head, &c.snapshotSeq, &c.omittedSeq, &c.attempts, &c.failingFor, &blocked)
+		&c.sealed, &c.v03, &c.Fence, &c.acked, &c.head, &c.snapshotSeq, &c.omittedSeq, &c.attempts, &c.failingFor, &blocked, &bodies)
+	for i := 0; i < len(bodies) && bodies[i] != nil; i++ {
+		c.events = append(c.events, eventlog.Event{Seq: c.acked + 1 + i, Body: bodies[i]})
+	}
 	c.covered, c.blocked = blocked != nil, blocked != nil && *blocked
 	return result, err
 }

@@ -1,6 +1,7 @@
 -- name: claim
 -- A cursor with a due time has no holder. The lock closes the race between two
 -- workers' claims, and the new fence refuses whatever an earlier holder writes.
+-- A few small events come along, which saves their sender a round trip.
 -- Cursors sealed with a key that this worker lacks ($5) are left to the others.
 WITH due AS MATERIALIZED (
     SELECT g.item, c.task, c.id, c.due_at
@@ -17,7 +18,11 @@ WITH due AS MATERIALIZED (
 UPDATE push_configs c SET holder = $1, fence = c.fence + 1, due_at = NULL
 FROM due
 WHERE c.task = ANY (ARRAY[due.task]) AND c.id = due.id
-RETURNING due.item, due.due_at, {cursor}
+RETURNING due.item, due.due_at, {cursor},
+    CASE WHEN NOT c.v03 AND c.attempts = 0 AND c.head - c.acked <= 8 THEN ARRAY(
+        SELECT CASE WHEN octet_length(body) <= 4096 THEN body END FROM events
+        WHERE task = c.task AND seq > c.acked AND seq <= c.head ORDER BY seq
+    ) END
 
 -- name: announce
 -- Runs after an append, in its transaction, and tells the tasks' cursors of
@@ -51,7 +56,7 @@ WITH moved AS (
     WHERE c.task = ANY (ARRAY[t.key]) AND c.head < t.last_seq
     RETURNING c.*
 )
-SELECT (handed_seq = head)::int, coalesce(due_at, now()), {cursor}
+SELECT (handed_seq = head)::int, coalesce(due_at, now()), {cursor}, NULL::bytea[]
 FROM moved c
 WHERE handed_seq = head OR due_at <= now()
 
