@@ -50,7 +50,7 @@ WITH moved AS (
             SELECT CASE WHEN taken THEN $2 ELSE c.holder END, c.fence + taken::int,
                 CASE WHEN taken THEN t.last_seq ELSE 0 END,
                 CASE WHEN taken THEN NULL WHEN ready THEN least(c.due_at, now()) ELSE c.due_at END
-            FROM (SELECT {ready}) r (ready), LATERAL (SELECT ready AND c.endpoint <> ALL ($3::text[])) k (taken)
+            FROM (SELECT {ready}) r (ready), LATERAL (SELECT ready AND c.endpoint NOT IN (SELECT unnest($3::text[]))) k (taken)
         )
     FROM (SELECT key, last_seq FROM tasks WHERE key = ANY ($1::uuid[]) OFFSET 0) t
     WHERE c.task = ANY (ARRAY[t.key]) AND c.head < t.last_seq

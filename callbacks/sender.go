@@ -78,7 +78,7 @@ type Sender struct {
 func NewSender(o SenderOptions) *Sender {
 	s := &Sender{db: o.DB, log: o.Log, lease: o.Lease, client: o.Client, signer: o.Signer, keys: o.Keys, giveUp: o.GiveUp, rate: o.Rate}
 	s.endpoints.atMost, s.endpoints.known = o.PerEndpoint, map[string]*endpoint{}
-	s.steps.Run, s.steps.Compare = s.commitAll, compareSteps
+	s.steps.Run, s.steps.Compare, s.steps.Items = s.commitAll, compareSteps, stepsAtOnce
 	s.dispatcher = jobs.NewDispatcher(s, o.Lease, o.AtOnce)
 	s.requests, s.endRequests = context.WithCancel(context.Background())
 	s.commits, s.endCommits = context.WithCancel(context.Background())

@@ -23,6 +23,9 @@ var (
 	commitSQL      = fenced.Replace(postgres.Named(stepQueries, "commit"))
 )
 
+// stepsAtOnce lets one statement serve most of a worker's senders.
+const stepsAtOnce = 1000
+
 // step is what a sender commits: its cursor, and the attempt that moved it.
 type step struct {
 	*cursor
@@ -49,8 +52,8 @@ func compareSteps(a, b *step) int {
 	return cmp.Or(bytes.Compare(a.Task[:], b.Task[:]), strings.Compare(a.ID, b.ID))
 }
 
-// plain steps are nearly all: an event got through at its first try, and the sender goes on.
-func (s *step) plain() bool { return s.outcome == Delivered && s.attempt == 1 && s.keep }
+// plain steps are nearly all: an event got through at its first try.
+func (s *step) plain() bool { return s.outcome == Delivered && s.attempt == 1 }
 
 func (s *Sender) commitAll(ctx context.Context, steps []*step, out []committed) error {
 	sql, args := acknowledgeSQL, []any{
@@ -61,13 +64,13 @@ func (s *Sender) commitAll(ctx context.Context, steps []*step, out []committed) 
 		postgres.Column(steps, func(s *step) int32 { return int32(s.acked) }),
 		postgres.Column(steps, func(s *step) int16 { return int16(s.result.Status) }),
 		postgres.Column(steps, func(s *step) int32 { return int32(min(s.result.Duration, 30*time.Minute).Microseconds()) }),
+		postgres.Column(steps, func(s *step) bool { return s.keep }),
 	}
 	if slices.ContainsFunc(steps, func(s *step) bool { return !s.plain() }) {
 		sql, args = commitSQL, append(args,
 			postgres.Column(steps, func(s *step) int32 { return int32(s.attempts) }),
 			postgres.Column(steps, func(s *step) int32 { return int32(s.omittedSeq) }),
 			postgres.Column(steps, func(s *step) string { return string(s.state) }),
-			postgres.Column(steps, func(s *step) bool { return s.keep }),
 			postgres.Column(steps, func(s *step) time.Duration { return s.delay }),
 			postgres.Column(steps, func(s *step) time.Duration { return s.result.RetryAfter }),
 			postgres.Column(steps, func(s *step) string { return string(s.outcome) }),

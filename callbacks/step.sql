@@ -8,9 +8,10 @@ c.task = ANY (ARRAY[i.task]) AND c.id = i.id AND c.fence = i.fence AND c.prefix 
 -- What commit comes to when every step is plain, at far less cost.
 WITH moved AS (
     UPDATE push_configs c
-    SET acked = i.acked, probe = false, holder = CASE WHEN c.head > i.acked THEN c.holder END
-    FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bigint[], $5::int[], $6::smallint[], $7::int[])
-        WITH ORDINALITY AS i (task, id, prefix, fence, acked, status, micros, item)
+    SET acked = i.acked, probe = false, holder = CASE WHEN i.keep AND c.head > i.acked THEN c.holder END,
+        due_at = CASE WHEN NOT i.keep AND c.head > i.acked THEN now() END
+    FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bigint[], $5::int[], $6::smallint[], $7::int[], $8::bool[])
+        WITH ORDINALITY AS i (task, id, prefix, fence, acked, status, micros, keep, item)
     WHERE {held}
     RETURNING i.item, c.holder IS NOT NULL AS kept, c.head, c.due_at, c.task, c.id, c.acked, i.status, i.micros
 ), logged AS (
@@ -40,11 +41,11 @@ WITH moved AS (
             ) p (breaker)
         )
     FROM unnest(
-        $1::uuid[], $2::text[], $3::text[], $4::bigint[], $5::int[], $6::smallint[], $7::int[],
-        $8::int[], $9::int[], $10::text[], $11::bool[], $12::interval[], $13::interval[],
+        $1::uuid[], $2::text[], $3::text[], $4::bigint[], $5::int[], $6::smallint[], $7::int[], $8::bool[],
+        $9::int[], $10::int[], $11::text[], $12::interval[], $13::interval[],
         $14::text[], $15::int[], $16::int[], $17::text[], $18::bytea[], $19::bool[]
     ) WITH ORDINALITY AS i (
-        task, id, prefix, fence, acked, status, micros, attempts, omitted_seq, state, keep, delay, retry_after,
+        task, id, prefix, fence, acked, status, micros, keep, attempts, omitted_seq, state, delay, retry_after,
         outcome, seq, attempt, cause, reply, park, item
     )
     WHERE {held}

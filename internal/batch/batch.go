@@ -4,6 +4,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -28,6 +29,8 @@ type Batcher[In, Out any] struct {
 	Bytes func(In) int
 	// Extra is how many statements may be in flight beside the first.
 	Extra int
+	// Items, if set, takes the place of MaxItems.
+	Items int
 
 	mu       sync.Mutex
 	queue    []*call[In, Out]
@@ -80,8 +83,9 @@ func (b *Batcher[In, Out]) drain() {
 func (b *Batcher[In, Out]) take() []*call[In, Out] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	calls := make([]*call[In, Out], 0, min(len(b.queue), MaxItems))
-	for bytes := 0; len(b.queue) > 0 && len(calls) < MaxItems && bytes < maxBytes; {
+	most := cmp.Or(b.Items, MaxItems)
+	calls := make([]*call[In, Out], 0, min(len(b.queue), most))
+	for bytes := 0; len(b.queue) > 0 && len(calls) < most && bytes < maxBytes; {
 		c := b.queue[0]
 		b.queue[0], b.queue = nil, b.queue[1:]
 		if c.ctx.Err() != nil {
