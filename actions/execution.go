@@ -15,7 +15,6 @@ import (
 	"github.com/postrider/postrider/callbacks/destination"
 	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
-	"github.com/postrider/postrider/internal/spawn"
 	"github.com/postrider/postrider/internal/telemetry"
 	"github.com/postrider/postrider/jobs"
 	"github.com/postrider/postrider/tasks"
@@ -67,7 +66,7 @@ func (e *execution) execute() {
 		ctx, span := telemetry.Start(e.ctx, e.run.Trace, "run", trace.SpanKindConsumer)
 		defer e.record(ctx, span, began)
 		returned := make(chan error, 1)
-		spawn.Go(func() { guard(returned, func() error { return e.skill.Action.Run(ctx, e.run) }) })
+		go guard(returned, func() error { return e.skill.Action.Run(ctx, e.run) })
 		defer time.AfterFunc(workingPause, e.run.writer.Start).Stop()
 		err = e.supervise(returned)
 	}

@@ -41,9 +41,15 @@ func (p *pool) take(origin string) *connection {
 func (p *pool) put(origin string, conn *connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.total >= p.size {
-		conn.close()
-		return
+	for other, kept := range p.byOrigin {
+		if p.total < p.size {
+			break
+		}
+		if len(kept) > 0 { // Any origin's oldest is less likely to be wanted than this one.
+			kept[0].close()
+			p.byOrigin[other] = slices.Delete(kept, 0, 1)
+			p.total--
+		}
 	}
 	conn.idleSince = time.Now()
 	p.byOrigin[origin] = append(p.byOrigin[origin], conn)

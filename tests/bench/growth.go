@@ -38,15 +38,15 @@ type variant struct {
 // compareThroughput takes turns among a plain stage and the variants, so that a
 // slow spell of the machine falls on all.
 func (r *run) compareThroughput(variants ...variant) {
-	const rounds, plain = 3, "plain"
+	const rounds, plain = 5, "plain"
 	variants = append([]variant{{plain, startStage(r, "api", "worker")}}, variants...)
 	for _, v := range variants {
-		v.startReceiver().sendAll(r.size(5000))
+		v.startReceiver().sendAll(r.size(10_000))
 	}
 	rates := samples{}
 	for range rounds {
 		for _, v := range variants {
-			rates.add(v.name, v.throughput(r.size(10_000)))
+			rates.add(v.name, v.throughput(r.size(8000)))
 		}
 	}
 	for _, v := range variants {
