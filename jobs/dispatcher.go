@@ -15,6 +15,9 @@ const (
 	SweepPeriod     = time.Second
 	reconcilePeriod = 5 * time.Second
 	claimsAtOnce    = 64
+	// A claim skips rows that are locked, as by a subscription or a cancel that
+	// follows close on a send. So one that finds nothing is repeated once.
+	secondLookAfter = 20 * time.Millisecond
 )
 
 // Queue is a table of work that workers claim: runs, or cursors.
@@ -42,6 +45,8 @@ type Grant struct {
 	Backlog
 	Count int
 	share Lane
+	// settled is set if finding nothing is no reason to look again.
+	settled bool
 }
 
 // Claim is one claimed row.
@@ -66,19 +71,28 @@ type Dispatcher struct {
 	slots    slots
 	turns    []Lane // the awake lanes, longest unserved first
 	since    map[Lane]time.Time
+	urged    map[Lane]bool // awake because work is known to be there
 	claiming []Lane
 	stopped  bool
 }
 
 // NewDispatcher returns a dispatcher with size slots.
 func NewDispatcher(queue Queue, lease *Lease, size int) *Dispatcher {
-	return &Dispatcher{queue: queue, lease: lease, nudge: make(chan struct{}, 1), slots: newSlots(size), since: map[Lane]time.Time{}}
+	return &Dispatcher{queue: queue, lease: lease, nudge: make(chan struct{}, 1), slots: newSlots(size), since: map[Lane]time.Time{}, urged: map[Lane]bool{}}
 }
 
 // Wake says that a lane has work that fell due at since, by the database's clock.
 func (d *Dispatcher) Wake(lane Lane, since time.Time) {
 	d.mu.Lock()
 	d.wake(lane, since)
+	d.urged[lane] = true
+	d.mu.Unlock()
+	d.Nudge()
+}
+
+func (d *Dispatcher) lookAgain(missed Backlog) {
+	d.mu.Lock()
+	d.wake(missed.Lane, missed.Since)
 	d.mu.Unlock()
 	d.Nudge()
 }
@@ -203,6 +217,7 @@ func (d *Dispatcher) dispatch(ctx context.Context) {
 	for _, claim := range claims {
 		grant := &grants[claim.Grant]
 		grant.Count--
+		grant.settled = true
 		if claim.Due.After(grant.Since) {
 			grant.Since = claim.Due
 		}
@@ -212,6 +227,8 @@ func (d *Dispatcher) dispatch(ctx context.Context) {
 		d.slots.add(grant.Lane, grant.share, -grant.Count)
 		if grant.Count == 0 {
 			d.wake(grant.Lane, grant.Since) // it may hold more
+		} else if !grant.settled {
+			time.AfterFunc(secondLookAfter, func() { d.lookAgain(grant.Backlog) })
 		}
 	}
 	if len(d.turns) > 0 {
@@ -235,10 +252,11 @@ func (d *Dispatcher) grant() []Grant {
 			return false
 		}
 		d.slots.add(lane, allowed.Share, 1)
-		grants = append(grants, Grant{Backlog: Backlog{Lane: lane, Since: d.since[lane]}, Count: 1, share: allowed.Share})
+		grants = append(grants, Grant{Backlog: Backlog{Lane: lane, Since: d.since[lane]}, Count: 1, share: allowed.Share, settled: !d.urged[lane]})
 		allowances = append(allowances, allowed)
 		d.claiming = append(d.claiming, lane)
 		delete(d.since, lane)
+		delete(d.urged, lane)
 		return true
 	})
 	for total, before := len(grants), 0; total > before; {
