@@ -18,12 +18,13 @@ import (
 // from the pool that load may exhaust. url must give sessions.
 func OpenControl(ctx context.Context, url string) (*postgres.DB, error) {
 	return postgres.Open(ctx, url, 3, func(config *pgxpool.Config) {
-		// River's table is tiny when its plans are made, and not under load.
+		// River's table is tiny when its plans are made, and not under load. Planning
+		// each fetch anew would cost more than running it.
 		// PgBouncer would refuse these as startup parameters.
 		config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 			ctx, cancel := context.WithTimeout(ctx, postgres.Timeout)
 			defer cancel()
-			_, err := conn.Exec(ctx, "SET enable_seqscan = off; SET jit = off")
+			_, err := conn.Exec(ctx, "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan")
 			return err
 		}
 	})
