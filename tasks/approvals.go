@@ -6,12 +6,14 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider/postrider/identity"
 	"github.com/postrider/postrider/internal/postgres"
@@ -68,30 +70,34 @@ func (l *Log) Approvals(ctx context.Context, approver identity.Caller, pageSize 
 		Key      uuid.UUID
 		Since    time.Time
 		Deadline *time.Time
+		Bytes    int
 	}](ctx, l.db, unapprovedSQL, approver.Principal, from.Updated, from.Key, size+1)
 	if err != nil {
 		return nil, err
 	}
-	page, bytes := &ApprovalPage{}, 0
-	for i, row := range rows {
-		if i == size || bytes >= pageBytes {
-			page.NextPageToken = listed{Key: rows[i-1].Key, Updated: rows[i-1].Since}.pageToken()
-			break
-		}
-		head, err := l.Head(ctx, row.Key)
-		if err != nil {
-			return nil, err
-		}
-		if head.Phase != Unapproved {
-			continue
-		}
-		approval, err := l.approval(ctx, head)
-		if err != nil {
-			return nil, err
-		}
-		approval.Since, approval.ExpiresAt = row.Since, row.Deadline
-		page.Approvals, bytes = append(page.Approvals, approval), bytes+head.Bytes
+	page, taken := &ApprovalPage{}, 0
+	for bytes := 0; taken < min(size, len(rows)) && bytes < pageBytes; taken++ {
+		bytes += rows[taken].Bytes
 	}
+	if taken < len(rows) {
+		page.NextPageToken = listed{Key: rows[taken-1].Key, Updated: rows[taken-1].Since}.pageToken()
+	}
+	page.Approvals = make([]Approval, taken)
+	var group errgroup.Group // side by side, so that their reads share statements
+	for i, row := range rows[:taken] {
+		group.Go(func() error {
+			head, err := l.Head(ctx, row.Key)
+			if err == nil && head.Phase == Unapproved {
+				page.Approvals[i], err = l.approval(ctx, head)
+				page.Approvals[i].Since, page.Approvals[i].ExpiresAt = row.Since, row.Deadline
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	page.Approvals = slices.DeleteFunc(page.Approvals, func(decided Approval) bool { return decided.ID == "" })
 	return page, nil
 }
 
