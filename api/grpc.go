@@ -116,6 +116,10 @@ func (g *grpcCall) decode(request any) error {
 	if g.caller.Ended() { // while the request was on its way
 		return identity.ErrEnded
 	}
+	// The official Go client sends a 0 for a page size that its caller left out.
+	if list, ok := message.(*a2apb.ListTasksRequest); ok && list.GetPageSize() == 0 {
+		list.PageSize = nil
+	}
 	body, err := protojson.Marshal(message)
 	if err != nil {
 		return wire.Invalid("the request", "holds a value that JSON cannot: NaN, an infinity, a Value of no kind or a time out of range")

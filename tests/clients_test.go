@@ -213,6 +213,7 @@ func (s sdkScene) errorsAndCard(t *testing.T) {
 	ended := s.send(t, sdkSteps("put done")).ID
 	wantError(s.a.GetTask(s.ctx, &a2a.GetTaskRequest{ID: "none"}))(t, a2a.ErrTaskNotFound)
 	wantError(s.a.CancelTask(s.ctx, &a2a.CancelTaskRequest{ID: ended}))(t, a2a.ErrTaskNotCancelable)
+	must(s.a.ListTasks(s.ctx, &a2a.ListTasksRequest{}))(t)
 	wantError(s.a.ListTasks(s.ctx, &a2a.ListTasksRequest{PageSize: 101}))(t, a2a.ErrInvalidParams)
 	wantError(drain(s.a.SubscribeToTask(s.ctx, &a2a.SubscribeToTaskRequest{ID: "none"}), sdkKind))(t, a2a.ErrTaskNotFound)
 	wantError(drain(s.a.SubscribeToTask(s.ctx, &a2a.SubscribeToTaskRequest{ID: ended}), sdkKind))(t, a2a.ErrUnsupportedOperation)
