@@ -12,7 +12,7 @@ import (
 type listenCommand struct {
 	serverFlag
 	Principal     string `default:"native" help:"The principal that makes the push configs."`
-	Address       string `default:"127.0.0.1:18090" help:"Where to serve plain HTTP."`
+	Address       string `default:"127.0.0.1:18070" help:"Where to serve plain HTTP."`
 	URL           string `name:"url" placeholder:"URL" help:"The url of the push configs, if a tunnel or proxy leads from it to --address."`
 	PushTokenFile string `placeholder:"FILE" help:"File that holds the token that the push configs must have."`
 	JSON          bool   `name:"json" help:"Print each event as one line of JSON."`

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { WebhookAsymmetric } from "standardwebhooks";
 
-const [serverURL, principal, port = "18090"] = process.argv.slice(2);
+const [serverURL, principal, port = "18070"] = process.argv.slice(2);
 const token = process.env.PUSH_TOKEN;
 const maxBody = 17 * 2 ** 20;
 

@@ -78,7 +78,7 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 1024  # A worker sends to many configs at once.
 
 
-server = Server(("127.0.0.1", int(sys.argv[3]) if len(sys.argv) > 3 else 18090), Handler)
+server = Server(("127.0.0.1", int(sys.argv[3]) if len(sys.argv) > 3 else 18070), Handler)
 # Behind a proxy, ORIGIN is that of the push config's url, such as https://hooks.example.com.
 ORIGIN = os.environ.get("ORIGIN", f"http://127.0.0.1:{server.server_port}")
 ENDPOINT_ID = "ep_" + hashlib.sha256(f"{PRINCIPAL}\n{ORIGIN}".encode()).hexdigest()[:32]
