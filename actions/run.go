@@ -13,7 +13,7 @@ import (
 	"github.com/postrider/postrider/wire"
 )
 
-// ErrDetached, returned by an action, leaves the task working without a
+// ErrDetached is for an action to return. It leaves the task working without a
 // worker. It then advances by reports, until its timeout.
 var ErrDetached = errors.New("the task goes on elsewhere")
 

@@ -23,7 +23,7 @@ var (
 	readSQL      = postgres.Named(queries, "read")
 )
 
-// End, as a Range's UpTo, means as far as the log goes.
+// End is the UpTo of a range that goes as far as the log does.
 const End = math.MaxInt32
 
 const (
