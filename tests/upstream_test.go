@@ -367,6 +367,8 @@ func TestUpstreamUnderDevIsStartedOnlyByTheUser(t *testing.T) {
 		reply, err := exec.CommandContext(t.Context(), "sh", "-c", line).Output()
 		rig.Check(t, err)
 		wantEqual(t, flag+": the printed curl line", gjson.GetBytes(reply, "task.artifacts.0.parts.#.text").Raw, `["Hello","again"]`)
+		// Callbacks still owed would be printed by the next round.
+		rig.Eventually(t, "its last callback is printed", func() bool { return slices.Contains(devCallbacks(dev), "#5 completed") })
 		dev.Terminate()
 	}
 }
