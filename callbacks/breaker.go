@@ -69,6 +69,8 @@ func (s *Sender) trip(c *cursor, t *trip, result destination.Result) error {
 	if !c.covered && t.first {
 		slog.Warn("an endpoint is down", "endpoint", c.lane.Name, "origin", origin, "one_url", t.url != "", "cause", cause)
 	}
+	s.tripping.Lock()
+	defer s.tripping.Unlock()
 	_, err = s.db.Exec(s.commits, tripSQL, c.lane.Name, t.url, c.lane.Principal, origin, t.parksNew, t.downFor, result.RetryAfter, cause, maxProbeWait)
 	return err
 }

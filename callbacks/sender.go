@@ -28,8 +28,11 @@ const (
 	// Requests that hang time out together, and each successor needs a TLS
 	// handshake. Their senders come free at this rate, so that the burst does
 	// not take the processor from endpoints that answer.
-	timeoutsPerSecond = 200
-	afterTimeouts     = "timeouts" // no endpoint has this id
+	timeoutsPerSecond = 50
+	// A breaker that opens has its whole backlog to park, which is in no hurry either.
+	parksPerSecond = 500
+	// No endpoint has these ids.
+	afterTimeouts, afterParking = "timeouts", "parking"
 
 	causeUnopened = "not sent: its credentials cannot be opened"
 )
@@ -68,6 +71,8 @@ type Sender struct {
 	lacked     sync.Map // of the ids of encryption keys that cursors needed
 	unattended map[hold]bool
 	draining   atomic.Bool
+	// tripping keeps a wave of failures to one of the pool's connections.
+	tripping sync.Mutex
 	// requests ends when a stopping worker no longer waits for receivers, and
 	// commits when it no longer waits for the database.
 	requests, commits       context.Context //nolint:containedctx // they outlive every call
@@ -126,6 +131,8 @@ func (s *Sender) deliver(c *cursor) {
 		}
 		if next.result.Failure == destination.Timeout {
 			s.waitForTurn(afterTimeouts, timeoutsPerSecond)
+		} else if c.blocked {
+			s.waitForTurn(afterParking, parksPerSecond)
 		}
 		return
 	}
