@@ -36,7 +36,9 @@ WITH due AS MATERIALIZED (
         probed = (array_remove(b.probed, md5(due.url)) || md5(due.url))[greatest(cardinality(b.probed) - 16, 1):]
     FROM due WHERE b.id = ANY (ARRAY[due.id])
 )
-UPDATE push_configs c SET breaker = NULL, probe = true, due_at = now()
+UPDATE push_configs c SET breaker = NULL, probe = true,
+    -- Ahead of any backlog that is still to be parked.
+    due_at = least(now(), (SELECT min(due_at) FROM push_configs WHERE endpoint = c.endpoint AND due_at IS NOT NULL) - interval '1 ms')
 FROM due
 WHERE c.task = ANY (ARRAY[due.task]) AND c.id = due.config_id AND c.breaker + 0 = due.id
 RETURNING c.principal, c.endpoint, c.due_at
