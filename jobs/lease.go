@@ -75,7 +75,7 @@ type Lease struct {
 // fault says why the worker is not ready, or is empty.
 func NewLease(ctx context.Context, db *postgres.DB, process string, skills []string, length time.Duration, fault func() string) (*Lease, error) {
 	l := &Lease{db: db, process: process, skills: skills, length: length, fault: fault}
-	if err := l.begin(ctx); err != nil {
+	if err := postgres.Await(ctx, l.begin); err != nil {
 		return nil, fmt.Errorf("register the worker: %w", err)
 	}
 	return l, nil

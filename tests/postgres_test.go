@@ -188,3 +188,19 @@ func TestAStartWaitsALittleForPostgres(t *testing.T) {
 	database.Start()
 	wantState(t, cluster.Connect(early).Send(rig.Send{}), rig.Completed)
 }
+
+// A Postgres that a whole fleet starts against at once may fail any connection.
+func TestAStartOutlastsTheLossOfAnyConnection(t *testing.T) {
+	t.Parallel()
+	cluster := rig.New(t)
+	proxy := cluster.NewProxy()
+	for nth, lost := 1, true; lost; nth++ {
+		dropped := proxy.Drop(nth)
+		worker := cluster.Launch("worker", proxy.Flag).AwaitReady()
+		lost = dropped()
+		worker.Kill()
+		if !lost && nth < 5 {
+			t.Fatalf("the start made only %d connections through the proxy", nth-1)
+		}
+	}
+}

@@ -15,20 +15,20 @@ import (
 // startPatience is how long a starting process waits for Postgres to come up.
 const startPatience = 15 * time.Second
 
-// Await returns once url accepts a connection. It waits a little for a server
-// that is not up yet, but not for one that refuses the user or the database.
-func Await(ctx context.Context, url string) error {
-	deadline := time.Now().Add(startPatience)
-	for first := true; ; first = false {
-		conn, err := connect(ctx, url)
-		if err == nil {
-			return conn.Close(ctx)
-		}
-		if !comingUp(err) || time.Now().After(deadline) {
+// Await repeats a step of a process's start while Postgres is not up yet, or is
+// too busy to answer. It does not wait for one that refuses the user or the database.
+func Await(ctx context.Context, step func(context.Context) error) error {
+	var deadline time.Time
+	for {
+		err := step(ctx)
+		if !comingUp(err) {
 			return err
 		}
-		if first {
+		if deadline.IsZero() {
+			deadline = time.Now().Add(startPatience)
 			slog.Warn("waiting for Postgres", "for", startPatience, "error", err)
+		} else if time.Now().After(deadline) {
+			return err
 		}
 		select {
 		case <-time.After(200 * time.Millisecond):
@@ -44,6 +44,15 @@ func comingUp(err error) bool {
 	}
 	_, network := errors.AsType[net.Error](err)
 	return network || hungUp(err) || errors.Is(err, pgconn.ErrReadOnlyConnection)
+}
+
+// Reach returns nil if url accepts a connection.
+func Reach(ctx context.Context, url string) error {
+	conn, err := connect(ctx, url)
+	if err != nil {
+		return err
+	}
+	return conn.Close(ctx)
 }
 
 // Pooled reports whether connections to url share their sessions, as behind a

@@ -25,7 +25,7 @@ func WithDatabase(ctx context.Context, config *settings.Config, work func(*postg
 		defer func() { err = errors.Join(err, database.Stop()) }()
 		config.PostgresURL = database.URL()
 	}
-	if err := checkDatabase(ctx, config); err != nil {
+	if err := postgres.Await(ctx, func(ctx context.Context) error { return checkDatabase(ctx, config) }); err != nil {
 		return err
 	}
 	var adjust []func(*pgxpool.Config)
@@ -34,7 +34,7 @@ func WithDatabase(ctx context.Context, config *settings.Config, work func(*postg
 	} else {
 		adjust = append(adjust, postgres.BehindPooler)
 	}
-	if err := schema.Migrate(ctx, config.PostgresListenURL); err != nil {
+	if err := postgres.Await(ctx, func(ctx context.Context) error { return schema.Migrate(ctx, config.PostgresListenURL) }); err != nil {
 		return err
 	}
 	db, err := postgres.Open(ctx, config.PostgresURL, config.PostgresMaxConnections, adjust...)
@@ -48,14 +48,11 @@ func WithDatabase(ctx context.Context, config *settings.Config, work func(*postg
 // checkDatabase comes before the migration, whose lock a pooler would keep for good.
 func checkDatabase(ctx context.Context, config *settings.Config) error {
 	flag, mend := "--postgres-url", "also give --postgres-listen-url, with a URL that reaches Postgres directly"
-	if err := postgres.Await(ctx, config.PostgresURL); err != nil {
-		return fmt.Errorf("%s: %w", flag, err)
-	}
 	if config.PostgresListenURL != "" {
-		flag, mend = "--postgres-listen-url", "give a URL that reaches Postgres directly"
-		if err := postgres.Await(ctx, config.PostgresListenURL); err != nil {
+		if err := postgres.Reach(ctx, config.PostgresURL); err != nil {
 			return fmt.Errorf("%s: %w", flag, err)
 		}
+		flag, mend = "--postgres-listen-url", "give a URL that reaches Postgres directly"
 	}
 	switch pooled, err := postgres.Pooled(ctx, cmp.Or(config.PostgresListenURL, config.PostgresURL)); {
 	case err != nil:

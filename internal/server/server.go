@@ -92,7 +92,7 @@ func runOn(ctx context.Context, db *postgres.DB, config *settings.Config, catalo
 		return err
 	}
 	p.keys = &callbacks.KeyWatch{DB: db, Keys: config.KeyRing, Seals: o.Roles&API != 0}
-	if err := p.keys.Check(ctx); err != nil {
+	if err := postgres.Await(ctx, p.keys.Check); err != nil {
 		return fmt.Errorf("check the encryption keys: %w", err)
 	}
 	defer background(ctx, func(ctx context.Context) { jobs.Every(ctx, callbacks.KeyCheckPeriod, "keys", p.keys.Check) })()

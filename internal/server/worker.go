@@ -54,7 +54,7 @@ func (p *process) newWorker(ctx context.Context) (*workerRole, error) {
 	})
 	w.log = tasks.NewLog(p.db, p.reader, config.Limits, config.Lease, w.sender)
 	w.runner = actions.NewRunner(p.catalog, w.log, w.lease, p.listener, config.Limits, config.RunConcurrency)
-	return w, w.startRiver(ctx)
+	return w, postgres.Await(ctx, w.startRiver)
 }
 
 func (w *workerRole) startRiver(ctx context.Context) error {

@@ -29,6 +29,8 @@ type Proxy struct {
 	cut   context.CancelFunc
 	muted *atomic.Bool // of the connections made since the last Restore
 	stall *Stall
+	// untilDrop counts down the connections to the one that is dropped.
+	untilDrop atomic.Int32
 }
 
 // Stall is a statement that the proxy stops on its way.
@@ -65,7 +67,11 @@ func (c *Cluster) NewProxy() *Proxy {
 			if err != nil {
 				return
 			}
-			go p.relay(client)
+			if p.untilDrop.Add(-1) == 0 {
+				_ = client.Close()
+			} else {
+				go p.relay(client)
+			}
 		}
 	}()
 	return p
@@ -76,6 +82,12 @@ func (p *Proxy) Cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cut()
+}
+
+// Drop hangs up on the nth connection from now, and on no other.
+func (p *Proxy) Drop(n int) (dropped func() bool) {
+	p.untilDrop.Store(int32(n))
+	return func() bool { return p.untilDrop.Load() <= 0 }
 }
 
 // BlackHole swallows all that is sent either way, with no hang-up, also on new
