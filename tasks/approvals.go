@@ -6,16 +6,15 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider/postrider/identity"
+	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/wire"
 )
@@ -66,42 +65,29 @@ func (l *Log) Approvals(ctx context.Context, approver identity.Caller, pageSize 
 	if pageToken == "" {
 		from = listed{}
 	}
-	rows, err := postgres.Rows[struct {
-		Key      uuid.UUID
-		Since    time.Time
-		Deadline *time.Time
-		Bytes    int
-	}](ctx, l.db, unapprovedSQL, approver.Principal, from.Updated, from.Key, size+1)
+	rows, err := postgres.Rows[unapproved](ctx, l.db, unapprovedSQL, approver.Principal, from.Updated, from.Key, size+1)
 	if err != nil {
 		return nil, err
 	}
-	page, taken := &ApprovalPage{}, 0
-	for bytes := 0; taken < min(size, len(rows)) && bytes < pageBytes; taken++ {
-		bytes += rows[taken].Bytes
-	}
-	if taken < len(rows) {
-		page.NextPageToken = listed{Key: rows[taken-1].Key, Updated: rows[taken-1].Since}.pageToken()
-	}
-	page.Approvals = make([]Approval, taken)
-	var group errgroup.Group // side by side, so that their reads share statements
-	for i, row := range rows[:taken] {
-		group.Go(func() error {
-			head, err := l.Head(ctx, row.Key)
-			if err == nil && head.Phase == Unapproved {
-				page.Approvals[i], err = l.approval(ctx, head)
-				page.Approvals[i].Since, page.Approvals[i].ExpiresAt = row.Since, row.Deadline
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	page.Approvals = slices.DeleteFunc(page.Approvals, func(decided Approval) bool { return decided.ID == "" })
-	return page, nil
+	page := &ApprovalPage{}
+	rows, page.NextPageToken = cutPage(rows, size)
+	page.Approvals, err = loadPage(rows, func(row unapproved) (Approval, error) { return l.approval(ctx, row) })
+	return page, err
 }
 
-func (l *Log) approval(ctx context.Context, head *Head) (Approval, error) {
+type unapproved struct {
+	listed
+	Deadline *time.Time
+}
+
+func (l *Log) approval(ctx context.Context, row unapproved) (Approval, error) {
+	head, err := l.Head(ctx, row.Key)
+	if err != nil {
+		return Approval{}, err
+	}
+	if head.Phase != Unapproved {
+		return Approval{}, eventlog.ErrGone // decided since it was listed
+	}
 	turn, err := l.Turn(ctx, head)
 	if err != nil {
 		return Approval{}, err
@@ -109,7 +95,7 @@ func (l *Log) approval(ctx context.Context, head *Head) (Approval, error) {
 	input, err := turn.Input()
 	return Approval{
 		ID: fmt.Sprintf("%s_%d", head.Key, head.TurnSeq), TaskID: head.ID, Principal: head.Principal, Skill: head.Skill,
-		Input: input, Message: turn.Message, Metadata: turn.Metadata,
+		Input: input, Message: turn.Message, Metadata: turn.Metadata, Since: row.Updated, ExpiresAt: row.Deadline,
 	}, err
 }
 

@@ -4,18 +4,11 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"encoding/base64"
-	"encoding/binary"
-	"errors"
 	"slices"
-	"time"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/postrider/postrider/identity"
-	"github.com/postrider/postrider/internal/eventlog"
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/wire"
 )
@@ -29,23 +22,8 @@ var (
 	countByContextSQL = postgres.Named(listQueries, "countByContext")
 )
 
-const (
-	// maxTotalSize caps totalSize, so that a page costs the same however much is stored.
-	maxTotalSize = 1000
-	// pageBytes cuts short a page of large tasks.
-	pageBytes = 64 << 20
-)
-
-var (
-	errPageToken = wire.Invalid("pageToken", "is not one that this server gave")
-	endOfTime    = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
-)
-
-type listed struct {
-	Key            uuid.UUID
-	Updated        time.Time
-	LastSeq, Bytes int
-}
+// maxTotalSize caps totalSize, so that a page costs the same however much is stored.
+const maxTotalSize = 1000
 
 // List is ListTasks: the most recently updated first.
 func (s *Service) List(ctx context.Context, caller identity.Caller, req *wire.ListTasksRequest) (*wire.TaskPage, error) {
@@ -74,56 +52,21 @@ func (s *Service) List(ctx context.Context, caller identity.Caller, req *wire.Li
 	}
 
 	page := &wire.TaskPage{PageSize: size, TotalSize: total[0]}
-	taken := 0
-	for bytes := 0; taken < min(size, len(rows)) && bytes < pageBytes; taken++ {
-		bytes += rows[taken].Bytes
-	}
-	if taken < len(rows) {
-		page.NextPageToken = rows[taken-1].pageToken()
-	}
-	page.Tasks, err = s.foldAll(ctx, rows[:taken], req)
+	rows, page.NextPageToken = cutPage(rows, size)
+	page.Tasks, err = s.foldAll(ctx, rows, req)
 	return page, err
 }
 
 func (s *Service) foldAll(ctx context.Context, rows []listed, req *wire.ListTasksRequest) ([]*wire.Task, error) {
-	tasks := make([]*wire.Task, len(rows))
-	var group errgroup.Group // side by side, so that their reads share statements
-	for i, row := range rows {
-		group.Go(func() error {
-			task, err := s.log.Task(ctx, row.Key, row.LastSeq, req.IncludeArtifacts)
-			if errors.Is(err, eventlog.ErrGone) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			task.KeepHistory(req.HistoryLength)
-			if req.IncludeArtifacts && task.Artifacts == nil {
-				task.Artifacts = []wire.Artifact{}
-			}
-			tasks[i] = task
-			return nil
-		})
-	}
-	err := group.Wait()
-	return slices.DeleteFunc(tasks, func(task *wire.Task) bool { return task == nil }), err
-}
-
-// A page token is a place in the order. It grants nothing, so it is not signed.
-func (l listed) pageToken() string {
-	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64(l.Key[:], uint64(l.Updated.UnixMicro())))
-}
-
-func parsePageToken(token string) (listed, error) {
-	if token == "" {
-		return listed{Updated: endOfTime}, nil
-	}
-	raw, err := base64.RawURLEncoding.DecodeString(token)
-	if err != nil || len(raw) != 24 {
-		return listed{}, errPageToken
-	}
-	micros := binary.BigEndian.Uint64(raw[16:])
-	if micros > uint64(endOfTime.UnixMicro()) {
-		return listed{}, errPageToken
-	}
-	return listed{Key: uuid.UUID(raw[:16]), Updated: time.UnixMicro(int64(micros))}, nil
+	return loadPage(rows, func(row listed) (*wire.Task, error) {
+		task, err := s.log.Task(ctx, row.Key, row.LastSeq, req.IncludeArtifacts)
+		if err != nil {
+			return nil, err
+		}
+		task.KeepHistory(req.HistoryLength)
+		if req.IncludeArtifacts && task.Artifacts == nil {
+			task.Artifacts = []wire.Artifact{}
+		}
+		return task, nil
+	})
 }
