@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
 
 	"github.com/postrider/postrider/callbacks/destination"
 	"github.com/postrider/postrider/crypto"
@@ -31,8 +32,6 @@ const (
 	timeoutsPerSecond = 50
 	// A breaker that opens has its whole backlog to park, which is in no hurry either.
 	parksPerSecond = 500
-	// No endpoint has these ids.
-	afterTimeouts, afterParking = "timeouts", "parking"
 
 	causeUnopened = "not sent: its credentials cannot be opened"
 )
@@ -66,6 +65,8 @@ type Sender struct {
 	dispatcher *jobs.Dispatcher
 	steps      batch.Batcher[*step, committed]
 	endpoints  endpoints
+	// timeouts and parks pace the return of senders to the pool.
+	timeouts, parks *rate.Limiter
 
 	sending    sync.Map // of hold
 	lacked     sync.Map // of the ids of encryption keys that cursors needed
@@ -83,6 +84,7 @@ type Sender struct {
 func NewSender(o SenderOptions) *Sender {
 	s := &Sender{db: o.DB, log: o.Log, lease: o.Lease, client: o.Client, signer: o.Signer, keys: o.Keys, giveUp: o.GiveUp, rate: o.Rate}
 	s.endpoints.atMost, s.endpoints.known = o.PerEndpoint, map[string]*endpoint{}
+	s.timeouts, s.parks = rate.NewLimiter(timeoutsPerSecond, 1), rate.NewLimiter(parksPerSecond, 1)
 	s.steps.Run, s.steps.Compare, s.steps.Items = s.commitAll, compareSteps, stepsAtOnce
 	s.dispatcher = jobs.NewDispatcher(s, o.Lease, o.AtOnce)
 	s.requests, s.endRequests = context.WithCancel(context.Background())
@@ -130,17 +132,16 @@ func (s *Sender) deliver(c *cursor) {
 			continue
 		}
 		if next.result.Failure == destination.Timeout {
-			s.waitForTurn(afterTimeouts, timeoutsPerSecond)
+			s.pause(s.timeouts.Reserve().Delay())
 		} else if c.blocked {
-			s.waitForTurn(afterParking, parksPerSecond)
+			s.pause(s.parks.Reserve().Delay())
 		}
 		return
 	}
 }
 
-// waitForTurn keeps its callers for one id to a rate, and reports whether it had to wait.
-func (s *Sender) waitForTurn(id string, perSecond float64) bool {
-	wait := s.endpoints.pace(id, perSecond)
+// pause waits, unless the worker is stopping, and reports whether it had to.
+func (s *Sender) pause(wait time.Duration) bool {
 	select {
 	case <-time.After(wait):
 	case <-s.requests.Done():
@@ -153,7 +154,7 @@ func (s *Sender) attempt(c *cursor) *step {
 	if c.blocked {
 		return &step{cursor: c, park: true}
 	}
-	if s.rate > 0 && !c.paced && s.waitForTurn(c.lane.Name, s.rate/float64(s.lease.Workers())) {
+	if s.rate > 0 && !c.paced && s.pause(s.endpoints.pace(c.lane.Name, s.rate/float64(s.lease.Workers()))) {
 		// A commit first, in case the config was deleted meanwhile.
 		c.paced = true
 		return &step{cursor: c, keep: true}
