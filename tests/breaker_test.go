@@ -118,3 +118,23 @@ func TestAnEndpointsRateHoldsOverAllWorkers(t *testing.T) {
 		t.Errorf("%d callbacks took %v, and the rate allows no less than %v", 4*tasks, took, least)
 	}
 }
+
+// One sender parks one cursor at a time, so the backlog lasts many round trips.
+func TestAProbeGoesAheadOfABacklogThatIsStillToBeParked(t *testing.T) {
+	t.Parallel()
+	cluster := rig.New(t, "--endpoint-concurrency=1")
+	api, receiver := cluster.StartAPI(), cluster.NewReceiver()
+	ids := startTasks(api, receiver, 300)
+	cluster.Exec(`WITH down AS (
+		INSERT INTO breakers (endpoint, url, principal, origin, parks_new, down_since, probe_at, cause)
+		SELECT endpoint, '', principal, '', true, now(), now(), '' FROM push_configs LIMIT 1 RETURNING id
+	) UPDATE push_configs SET breaker = (SELECT id FROM down), due_at = NULL WHERE task::text = $1`, ids[0])
+	cluster.Exec("UPDATE push_configs SET due_at = created_at WHERE due_at IS NOT NULL")
+	cluster.Exec("UPDATE tasks SET due_at = 'infinity'") // or their runs would hand the cursors over
+
+	cluster.StartWorker()
+	rig.Eventually(t, "each first event is acknowledged", func() bool { return cluster.Count("push_configs WHERE acked = 1") == len(ids) })
+	if parked := cluster.Count("push_configs WHERE parked_at IS NOT NULL"); parked > 250 {
+		t.Errorf("%d cursors were parked before the probe found the receiver well", parked)
+	}
+}
