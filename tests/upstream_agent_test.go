@@ -35,7 +35,7 @@ var upstreamKinds = map[string]upstreamKind{
 }
 
 // upstreamAgent runs on the official SDK's server. A message's words are its
-// steps: ask, repeat, fail, reply, say:TEXT, wait:NAME, or else a chunk of the artifact.
+// steps: ask, authorize, repeat, fail, reply, refuse, say:TEXT, wait:NAME, or else a chunk of the artifact.
 type upstreamAgent struct {
 	*httptest.Server
 	t *testing.T
@@ -45,6 +45,7 @@ type upstreamAgent struct {
 	requests []string
 	messages []*a2asrv.ExecutorContext
 	canceled []a2a.TaskID
+	ended    []a2a.TaskID
 	gates    map[string]chan struct{}
 	// intercept may answer a request in the SDK's place.
 	intercept func(w http.ResponseWriter, r *http.Request, body string) bool
@@ -95,6 +96,10 @@ func (a *upstreamAgent) Execute(ctx context.Context, call *a2asrv.ExecutorContex
 			yield(say("at once"), nil)
 			return
 		}
+		if steps[0] == "refuse" {
+			yield(nil, fmt.Errorf("name a colour: %w", a2a.ErrInvalidParams))
+			return
+		}
 		// After a follow-up the task goes on showing its question, until the next status.
 		begun := call.StoredTask != nil && len(call.StoredTask.Artifacts) > 0
 		going := call.StoredTask != nil || yield(a2a.NewSubmittedTask(call, call.Message), nil)
@@ -103,6 +108,8 @@ func (a *upstreamAgent) Execute(ctx context.Context, call *a2asrv.ExecutorContex
 			case "ask":
 				yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateInputRequired, say("which?")), nil)
 				return
+			case "authorize": // the credential comes out of band, so the steps go on
+				going = yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateAuthRequired, say("sign in")), nil)
 			case "repeat":
 				yield(call.StoredTask, nil)
 				return
@@ -141,6 +148,13 @@ func (a *upstreamAgent) Cancel(_ context.Context, call *a2asrv.ExecutorContext) 
 	}
 }
 
+// Cleanup notes the end of an execution, by which time its last state is stored.
+func (a *upstreamAgent) Cleanup(_ context.Context, call *a2asrv.ExecutorContext, _ a2a.SendMessageResult, _ error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ended = append(a.ended, call.TaskID)
+}
+
 func (a *upstreamAgent) gate(name string) chan struct{} {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -169,11 +183,17 @@ func (a *upstreamAgent) once(t *testing.T, text string) *a2asrv.ExecutorContext 
 
 func (a *upstreamAgent) awaitCancel(t *testing.T, text string) {
 	t.Helper()
-	rig.Eventually(t, "the agent's task is canceled", func() bool {
+	a.await(t, "canceled", &a.canceled, text)
+}
+
+// await waits until the task that began with text is among tasks.
+func (a *upstreamAgent) await(t *testing.T, what string, tasks *[]a2a.TaskID, text string) {
+	t.Helper()
+	rig.Eventually(t, "the agent's task is "+what, func() bool {
 		calls := a.got(text)
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		return len(calls) == 1 && slices.Contains(a.canceled, calls[0].TaskID)
+		return len(calls) == 1 && slices.Contains(*tasks, calls[0].TaskID)
 	})
 }
 

@@ -100,6 +100,16 @@ func TestUpstreamLifecycle(t *testing.T) {
 			s.start("steps", "a fail").wantEnd(rig.Failed, "out of paper", "a")
 			s.start("steps", "reply").wantEnd(rig.Completed, "at once", "")
 
+			wantFailure(t, s.api.Send(rig.Send{Skill: "steps", Text: "refuse"}), "the agent refused the message: ")
+
+			const signIn = "a authorize wait:credential b"
+			authorizing := s.api.Send(rig.Send{Skill: "steps", Text: signIn})
+			wantState(t, authorizing, rig.AuthRequired)
+			close(s.agent.gate("credential"))
+			s.agent.await(t, "over", &s.agent.ended, signIn)
+			authorized := s.api.Send(rig.Send{Skill: "steps", TaskID: authorizing.Get("id").String(), Text: "done"})
+			wantEqual(t, "a task that went on without its follow-up", authorized.Get("[status.state,artifacts.0.parts.#.text]").Raw, `["TASK_STATE_COMPLETED",["a","b"]]`)
+
 			live := s.start("steps", "a wait:live b")
 			live.await("artifact")
 			close(s.agent.gate("live"))

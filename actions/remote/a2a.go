@@ -79,6 +79,10 @@ func (a *A2A) Run(ctx context.Context, run *actions.Run) error {
 	if !r.delivered() {
 		err = a.send(ctx, r)
 	}
+	if _, refused := errors.AsType[*agentError](err); refused && !r.delivered() && r.wentOnAlone(ctx) {
+		r.link.Delivered = r.message
+		err = r.emit(true)
+	}
 	if r.delivered() && !r.over() && (err == nil || interrupts(err)) {
 		err = r.follow(ctx)
 	}

@@ -24,7 +24,8 @@ const (
 	version10 = "1.0"
 	version03 = "0.3"
 	// getTimeout keeps one lost request from using up the skill's whole timeout.
-	getTimeout = 30 * time.Second
+	getTimeout    = 30 * time.Second
+	maxErrorBytes = 64 << 10
 )
 
 // operation is an A2A operation as each binding spells it.
@@ -70,6 +71,21 @@ func (e *agentError) failure() error {
 	return &actions.Failure{Text: fmt.Sprintf("%s answered with error %d", agent, e.Code), Passing: e.Code == -32603 || e.Code >= 500, Cause: e}
 }
 
+// statusFailure explains a status other than 2xx. HTTP+JSON sends its errors so, and some JSON-RPC agents do.
+func statusFailure(response *http.Response) error {
+	failure := badStatus(agent, response.StatusCode)
+	var reply struct{ Error *agentError }
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status says enough without it
+	if wire.Decode(body, &reply) != nil || reply.Error == nil {
+		return failure
+	}
+	if response.StatusCode == http.StatusBadRequest {
+		return reply.Error.failure()
+	}
+	failure.Cause = reply.Error
+	return failure
+}
+
 // caller makes one run's calls to an agent.
 type caller struct {
 	client *Client
@@ -87,6 +103,10 @@ func (c *caller) call(ctx context.Context, op operation, input params) iter.Seq2
 			return
 		}
 		defer response.Body.Close()
+		if response.StatusCode/100 != 2 {
+			yield(wire.Event{}, statusFailure(response))
+			return
+		}
 		items := c.client.items(agent, eventStream, response.Body)
 		if mediaType, _ := contentType(response); mediaType != eventStream {
 			items = func(yield func([]byte, error) bool) { yield(c.client.readAll(agent, response.Body)) }
@@ -138,7 +158,7 @@ func (c *caller) request(ctx context.Context, op operation, input params) (*http
 			method = op.method03
 		}
 		body = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, body)
-		return c.client.do(ctx, agent, http.MethodPost, c.URL, header, body)
+		return c.client.roundTrip(ctx, agent, http.MethodPost, c.URL, header, body)
 	}
 	base, query, _ := strings.Cut(c.URL, "?")
 	target := strings.TrimSuffix(base, "/")
@@ -151,7 +171,7 @@ func (c *caller) request(ctx context.Context, op operation, input params) (*http
 	} else if query != "" {
 		target += "?" + query
 	}
-	return c.client.do(ctx, agent, op.verb, target, header, body)
+	return c.client.roundTrip(ctx, agent, op.verb, target, header, body)
 }
 
 func (c *caller) decode(op operation, item []byte) (event wire.Event, err error) {

@@ -54,6 +54,16 @@ func NewClient(extraCAs []byte, limits wire.Limits) (*Client, error) {
 // do returns a response with a 2xx status, or an *actions.Failure. who names
 // the other side in that.
 func (c *Client) do(ctx context.Context, who, method, url string, header http.Header, body []byte) (*http.Response, error) {
+	response, err := c.roundTrip(ctx, who, method, url, header, body)
+	if err == nil && response.StatusCode/100 != 2 {
+		_ = response.Body.Close()
+		return nil, badStatus(who, response.StatusCode)
+	}
+	return response, err
+}
+
+// roundTrip is do for a caller that reads a response of any status.
+func (c *Client) roundTrip(ctx context.Context, who, method, url string, header http.Header, body []byte) (*http.Response, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		// The transport asks again only if it wrote nothing to the connection before.
@@ -73,12 +83,12 @@ func (c *Client) do(ctx context.Context, who, method, url string, header http.He
 		return nil, &actions.Failure{Text: who + " could not be reached", Unstarted: true, Cause: err}
 	case err != nil:
 		return nil, &actions.Failure{Text: who + " did not answer, so the outcome is unknown", Passing: true, Cause: err}
-	case response.StatusCode/100 == 2:
-		return response, nil
 	}
-	_ = response.Body.Close()
-	status := response.StatusCode
-	return nil, &actions.Failure{
+	return response, nil
+}
+
+func badStatus(who string, status int) *actions.Failure {
+	return &actions.Failure{
 		Text:    fmt.Sprintf("%s answered HTTP %d", who, status),
 		Passing: status >= 500 && status != http.StatusNotImplemented || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests,
 	}
