@@ -26,8 +26,9 @@ const (
 	readPatience = 2 * time.Minute
 	// writePatience is how long a client may take to accept each writeChunk
 	// bytes. One that has stopped reading is dropped after it.
-	writePatience   = 20 * time.Second
-	writeChunk      = 64 << 10
+	writePatience = 20 * time.Second
+	writeChunk    = 64 << 10
+	// discardPatience is how long a client may take to send a body that is not wanted.
 	discardPatience = 5 * time.Second
 	// trustedLength is the most memory that a Content-Length alone reserves.
 	trustedLength = 1 << 20
@@ -74,8 +75,7 @@ func (x *exchange) readBody() ([]byte, error) {
 	case r.ContentLength > limit:
 		return nil, tooLarge(limit)
 	}
-	control := http.NewResponseController(x.Response().Writer)
-	_ = control.SetReadDeadline(time.Now().Add(readPatience)) // a dead connection fails the read
+	setReadDeadline(x.Response().Writer, time.Now().Add(readPatience))
 	body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, trustedLength)+bytes.MinRead))
 	if _, err := body.ReadFrom(http.MaxBytesReader(x.Response().Writer, r.Body, limit)); err != nil {
 		if _, over := errors.AsType[*http.MaxBytesError](err); over {
@@ -83,7 +83,7 @@ func (x *exchange) readBody() ([]byte, error) {
 		}
 		return nil, wire.Errorf(wire.InvalidRequest, "the request's body did not arrive whole")
 	}
-	_ = control.SetReadDeadline(time.Time{})
+	setReadDeadline(x.Response().Writer, time.Time{})
 	if x.caller.Ended() { // while the body was on its way
 		return nil, identity.ErrEnded
 	}
@@ -93,12 +93,16 @@ func (x *exchange) readBody() ([]byte, error) {
 // discardBody follows a refusal. Closing on a client that is still sending a
 // large body would give it a reset in place of the reason.
 func (x *exchange) discardBody() {
-	r, control := x.Request(), http.NewResponseController(x.Response().Writer)
-	if r.ContentLength >= 0 && r.ContentLength < writeChunk || control.Flush() != nil {
+	r, w := x.Request(), x.Response().Writer
+	if r.ContentLength >= 0 && r.ContentLength < writeChunk || http.NewResponseController(w).Flush() != nil {
 		return
 	}
-	_ = control.SetReadDeadline(time.Now().Add(discardPatience))
+	setReadDeadline(w, time.Now().Add(discardPatience))
 	_, _ = io.CopyN(io.Discard, r.Body, 4*int64(x.limits.RequestBytes)) // the answer is out, whatever comes of this
+}
+
+func setReadDeadline(w http.ResponseWriter, deadline time.Time) {
+	_ = http.NewResponseController(w).SetReadDeadline(deadline) // a dead connection fails the read
 }
 
 func tooLarge(limit int64) error {

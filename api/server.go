@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -67,6 +68,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// parameter arrives escaped, and is unescaped exactly once.
 	if r.URL.RawPath == "" {
 		r.URL.RawPath = r.URL.EscapedPath()
+	}
+	// Before it answers, net/http waits for a body that the handler left unread,
+	// with no deadline of its own. readBody allows longer for one that is wanted.
+	if r.ContentLength != 0 {
+		setReadDeadline(w, time.Now().Add(discardPatience))
 	}
 	s.router.ServeHTTP(w, r)
 }

@@ -1,9 +1,12 @@
 package tests
 
 import (
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -66,6 +69,29 @@ func TestBadRequestsStoreNothing(t *testing.T) {
 
 	for _, table := range []string{"tasks", "events", "push_configs", "river_job"} {
 		wantEqual(t, "rows in "+table, cluster.Count(table), 0)
+	}
+}
+
+func TestABodyThatNeverComesDoesNotHoldUpTheAnswerOrTheConnection(t *testing.T) {
+	t.Parallel()
+	api := rig.New(t).StartAPI()
+	waiting := map[net.Conn]string{}
+	for head, status := range map[string]string{
+		"POST /a2a/v1 HTTP/1.1\r\nContent-Length: 100":        "401",
+		"POST /a2a/v1 HTTP/1.1\r\nTransfer-Encoding: chunked": "401",
+		"POST /nowhere HTTP/1.1\r\nContent-Length: 100":       "404",
+		"GET /healthz HTTP/1.1\r\nContent-Length: 100":        "200",
+	} {
+		conn := must(net.Dial("tcp", strings.TrimPrefix(api.URL(), "http://")))(t)
+		t.Cleanup(func() { _ = conn.Close() })
+		rig.Check(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+		must(io.WriteString(conn, head+"\r\nHost: localhost\r\n\r\n"))(t)
+		waiting[conn] = status
+	}
+	for conn, status := range waiting {
+		if reply, err := io.ReadAll(conn); err != nil || !strings.HasPrefix(string(reply), "HTTP/1.1 "+status) {
+			t.Errorf("want %s and a closed connection, got %q, %v", status, reply, err)
+		}
 	}
 }
 
