@@ -46,9 +46,13 @@ func (s *Server) GRPC() *grpc.Server {
 		service.Streams = append(service.Streams, grpc.StreamDesc{
 			StreamName: op.name, ServerStreams: method.IsStreamingServer(),
 			Handler: func(_ any, stream grpc.ServerStream) error {
+				// In a header, the id would keep a client's retry policy from repeating a refused call.
+				requestID := wire.NewID()
+				stream.SetTrailer(metadata.Pairs("x-request-id", requestID))
+				ctx := telemetry.WithRequestID(stream.Context(), requestID)
 				g := &grpcCall{ServerStream: stream, limits: &s.options.Limits, input: input, output: output}
-				if err := recovering(func() error { return op.serveGRPC(s, g) }); err != nil {
-					return g.refuse(op, err)
+				if err := recovering(func() error { return op.serveGRPC(ctx, s, g) }); err != nil {
+					return statusOf(publicError(ctx, err, "gRPC "+op.name)).Err()
 				}
 				return nil
 			},
@@ -73,8 +77,8 @@ type grpcCall struct {
 	lastSent int
 }
 
-func (op *operation) serveGRPC(s *Server, g *grpcCall) error {
-	ctx, header := g.Context(), g.header()
+func (op *operation) serveGRPC(ctx context.Context, s *Server, g *grpcCall) error {
+	header := g.header()
 	caller, err := s.authorize(ctx, header, op.scope)
 	if err != nil {
 		return err
@@ -176,10 +180,4 @@ func within(patience time.Duration, transfer func() error) error {
 	case <-time.After(patience):
 		return context.DeadlineExceeded
 	}
-}
-
-func (g *grpcCall) refuse(op *operation, err error) error {
-	requestID := wire.NewID()
-	g.SetTrailer(metadata.Pairs("x-request-id", requestID))
-	return statusOf(publicError(telemetry.WithRequestID(g.Context(), requestID), err, "gRPC "+op.name)).Err()
 }

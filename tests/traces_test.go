@@ -8,15 +8,18 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
 	"github.com/tidwall/gjson"
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/postrider/postrider/tests/rig"
@@ -238,4 +241,23 @@ func TestLogsLeadFromARequestToItsTaskAndTrace(t *testing.T) {
 		})
 		wantEqual(t, "the ids of "+message, line.Get("[task,trace_id,request_id]").Raw, want)
 	}
+}
+
+func TestLogsLeadFromAGRPCSendToItsTask(t *testing.T) {
+	t.Parallel()
+	cluster := rig.New(t, withGRPC, "--log-level=debug")
+	api := cluster.StartAPI()
+	var trailer metadata.MD
+	ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+cluster.Token)
+	reply := must(a2apb.NewA2AServiceClient(grpcConnection(t, api)).SendMessage(ctx, &a2apb.SendMessageRequest{
+		Message:       &a2apb.Message{MessageId: "m", Role: a2apb.Role_ROLE_USER, Parts: []*a2apb.Part{{Content: &a2apb.Part_Text{Text: "a"}}}},
+		Configuration: &a2apb.SendMessageConfiguration{ReturnImmediately: true},
+	}, grpc.Trailer(&trailer)))(t)
+
+	ids := trailer.Get("x-request-id")
+	if len(ids) != 1 {
+		t.Fatalf("want one request id, got the trailer %v", trailer)
+	}
+	line := regexp.MustCompile("accepted.* task=" + reply.GetTask().GetId() + ".* request_id=" + ids[0])
+	rig.Eventually(t, "the log has both ids on one line", func() bool { return line.MatchString(api.Log()) })
 }
