@@ -23,8 +23,6 @@ const (
 	keysLast = 5 * time.Minute
 	// askPause keeps forged tokens, or an outage, from becoming a flood at the issuer.
 	askPause = time.Second
-	// keysUnread starts an error to which the library gives no type. Further on, its errors may quote the token.
-	keysUnread = "failed to verify signature: fetching keys"
 )
 
 var errIssuer = wire.Errorf(wire.Unavailable, "the token's issuer cannot be reached; try again")
@@ -67,12 +65,32 @@ func (i *Issuer) verifier() *oidc.IDTokenVerifier {
 func (i *Issuer) load() {
 	ctx := oidc.ClientContext(context.Background(), i.client)
 	provider, err := oidc.NewProvider(ctx, i.URL)
+	if err == nil {
+		err = readKeys(ctx, provider)
+	}
 	if err != nil {
-		slog.Warn("could not read the OIDC issuer's discovery document", "error", err)
+		slog.Warn("could not read the OIDC issuer's discovery document or keys", "error", err)
 		i.loaded.Store(&loadedVerifier{verifier: i.loaded.Load().verifier, until: time.Now().Add(askPause)})
 		return
 	}
-	i.loaded.Store(&loadedVerifier{verifier: provider.VerifierContext(ctx, &oidc.Config{ClientID: i.audience}), until: time.Now().Add(keysLast)})
+	i.loaded.Store(&loadedVerifier{verifier: provider.Verifier(&oidc.Config{ClientID: i.audience}), until: time.Now().Add(keysLast)})
+}
+
+// readKeys fills the key set that a provider's verifiers share, so that keys
+// that work are never given up for ones that cannot be read. The library
+// fetches them only for a token that it cannot verify.
+func readKeys(ctx context.Context, provider *oidc.Provider) error {
+	const unsigned = "eyJhbGciOiJSUzI1NiJ9.." // {"alg":"RS256"}, with no claims and no signature
+	_, err := provider.Verifier(&oidc.Config{SupportedSigningAlgs: []string{oidc.RS256}}).Verify(ctx, unsigned)
+	if keysUnread(err) {
+		return err
+	}
+	return nil
+}
+
+// The library gives this error no type. Further on, its errors may quote the token.
+func keysUnread(err error) bool {
+	return err != nil && strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys")
 }
 
 func (i *Issuer) verify(ctx context.Context, bearer string) (Caller, error) {
@@ -88,7 +106,7 @@ func (i *Issuer) verify(ctx context.Context, bearer string) (Caller, error) {
 	switch {
 	case expired:
 		return Caller{}, ErrEnded
-	case err != nil && strings.HasPrefix(err.Error(), keysUnread):
+	case keysUnread(err):
 		return Caller{}, errIssuer
 	case err != nil || token.Subject == "":
 		return Caller{}, errInvalid
