@@ -14,8 +14,8 @@ import (
 // Executor runs an agent that was written for the official Go SDK.
 type Executor struct{ Agent a2asrv.AgentExecutor }
 
-// Run implements Action. As in the SDK, the agent's events stop being read at
-// the first one that ends the turn.
+// Run implements Action. The agent's events stop being read at the first one that
+// ends the turn. Unlike in the SDK, auth-required does so, and a message does not.
 func (e Executor) Run(ctx context.Context, run *Run) error {
 	ctx, call, err := executorContext(ctx, run)
 	if err != nil {
