@@ -1,6 +1,7 @@
 package rooms
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"time"
@@ -104,10 +105,12 @@ func (r *Rooms) read(ctx context.Context, room uuid.UUID, after, limit int, with
 		postgres.Collect(b.Queue(pageSQL, room, after, limit, withFiles, maxPageBytes), &page.Messages, scanMessage(room))
 		postgres.Collect(b.Queue(lastSQL, room), &last, pgx.RowTo[int])
 	})
+	if err != nil || len(last) == 0 {
+		return page, cmp.Or(err, error(errNoRoom))
+	}
 	page.NextAfter = after + len(page.Messages)
-	page.More = len(last) == 1 && last[0] > page.NextAfter
-	if err != nil || !withFiles {
-		return page, err
+	if page.More = last[0] > page.NextAfter; !withFiles {
+		return page, nil
 	}
 	contents, err := postgres.Values[[]byte](ctx, r.db, filesSQL, room, after, page.NextAfter)
 	if err != nil {
@@ -115,6 +118,9 @@ func (r *Rooms) read(ctx context.Context, room uuid.UUID, after, limit int, with
 	}
 	for _, message := range page.Messages {
 		for i := range message.Files {
+			if len(contents) == 0 {
+				return page, errNoRoom // it has expired between the two reads
+			}
 			message.Files[i].Content, contents = contents[0], contents[1:]
 		}
 	}

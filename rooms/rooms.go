@@ -26,7 +26,6 @@ var (
 	inviteSQL   = postgres.Named(roomQueries, "invite")
 	invitedSQL  = postgres.Named(roomQueries, "invited")
 	joinSQL     = postgres.Named(roomQueries, "join")
-	purgeSQL    = postgres.Named(roomQueries, "purge")
 )
 
 const (
@@ -106,12 +105,6 @@ func (r *Rooms) locked(ctx context.Context, room uuid.UUID, queue func(*pgx.Batc
 		b.Queue(lockSQL, room)
 		queue(b)
 	})
-}
-
-// Purge deletes invitations that have expired.
-func (r *Rooms) Purge(ctx context.Context) error {
-	_, err := r.db.Exec(ctx, purgeSQL)
-	return err
 }
 
 // one returns a query's only row, or the error missing.

@@ -41,9 +41,7 @@ WITH used AS (
     UPDATE room_secrets SET used_by = $2
     WHERE hash = $3 AND used_by IS NULL AND (SELECT count(*) FROM room_members WHERE room = $1) < $5
         AND NOT EXISTS (SELECT FROM room_members WHERE room = $1 AND principal = $2)
+        AND EXISTS (SELECT FROM rooms WHERE id = $1)
     RETURNING room
 )
 INSERT INTO room_members (room, principal, name) SELECT room, $2, $4 FROM used
-
--- name: purge
-DELETE FROM room_secrets WHERE hash = ANY (ARRAY(SELECT hash FROM room_secrets WHERE expires_at < now() LIMIT 10000))

@@ -74,7 +74,7 @@ func (r *Rooms) create(_ context.Context, req request[createInput]) (work, error
 		return nil, wire.Invalid("input.name", "is required")
 	}
 	return func(ctx context.Context, run *actions.Run) ([]wire.Part, error) {
-		id := wire.DeriveKey("room", run.TaskID)
+		id := keyOf(run, "room")
 		capability, err := secretOf(run, capabilityPrefix)
 		if err != nil {
 			return nil, err
@@ -84,6 +84,12 @@ func (r *Rooms) create(_ context.Context, req request[createInput]) (work, error
 		}
 		return data(object{"sessionId": id, "name": in.Name, "humanUrl": humanURL(run, id, capability)})
 	}, cmp.Or(checkName("input.name", in.Name), checkName("input.displayName", in.DisplayName))
+}
+
+// keyOf names what a task makes, alike in each of its runs. The task's id is not
+// enough: a client may choose it again once retention has deleted the task.
+func keyOf(run *actions.Run, what string) uuid.UUID {
+	return wire.DeriveKey(what, run.TaskID, run.Message.MessageID)
 }
 
 func humanURL(run *actions.Run, room uuid.UUID, capability string) string {
@@ -156,7 +162,7 @@ func (r *Rooms) send(ctx context.Context, req request[sendInput]) (work, error) 
 	me, err := r.member(ctx, req.input.SessionID, req.principal)
 	return func(ctx context.Context, run *actions.Run) ([]wire.Part, error) {
 		sender := Sender{Kind: "agent", Name: cmp.Or(strings.TrimSpace(me.Name), me.Principal), Principal: me.Principal}
-		message, err := r.post(ctx, me.Room, wire.DeriveKey("room message", run.TaskID), Message{Sender: sender, Text: req.input.Text, Files: files})
+		message, err := r.post(ctx, me.Room, keyOf(run, "message in "+me.Room.String()), Message{Sender: sender, Text: req.input.Text, Files: files})
 		if err != nil {
 			return nil, err
 		}

@@ -131,7 +131,8 @@ func warn(ctx context.Context, err error) {
 // moves only after the events are committed, so a crash repeats and never skips.
 func (r *Rooms) feed(ctx context.Context, log *tasks.Log, watch cursor) (pause time.Duration, err error) {
 	page, err := r.read(ctx, watch.Room, watch.Fed, max(0, watch.PageEnd-watch.Fed), false)
-	if err != nil {
+	expired := errors.Is(err, errNoRoom)
+	if err != nil && !expired {
 		return 0, err
 	}
 	for {
@@ -142,11 +143,17 @@ func (r *Rooms) feed(ctx context.Context, log *tasks.Log, watch cursor) (pause t
 			return 0, err
 		case err != nil:
 			return 0, err
-		case len(page.Messages) == 0:
+		case len(page.Messages) == 0 && !expired:
 			return 0, r.release(ctx, watch, 0)
 		case head.Phase != tasks.Detached:
 			// Its run may yet be repeated, and that would discard earlier output.
 			return detachPause, r.release(ctx, watch, detachPause)
+		case expired:
+			end := wire.StatusEvent(wire.Failed, "the room was deleted, since nobody had written in it for a long time")
+			if err := log.Report(ctx, head, "", []wire.Event{end}, 0); err != nil {
+				return 0, err
+			}
+			continue
 		}
 		added, err := report(ctx, log, head, page.Messages)
 		if err != nil {

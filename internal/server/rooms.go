@@ -27,5 +27,7 @@ func (w *workerRole) tendRooms(ctx context.Context) {
 		return
 	}
 	defer background(ctx, func(purging context.Context) { jobs.Every(purging, time.Minute, "invitations", w.rooms.Purge) })()
+	expire := func(ctx context.Context) error { return w.rooms.Expire(ctx, w.config.RoomRetention) }
+	defer background(ctx, func(expiring context.Context) { jobs.Every(expiring, time.Hour, "silent rooms", expire) })()
 	w.rooms.Feed(ctx, w.log, w.config.Lease)
 }

@@ -76,6 +76,7 @@ type Config struct {
 	DrainTimeout           time.Duration // 0 means the longest skill timeout.
 	Lease                  time.Duration
 	Retention              time.Duration
+	RoomRetention          time.Duration // 0 means for good.
 
 	LogLevel slog.Level
 	LogJSON  bool

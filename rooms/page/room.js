@@ -58,7 +58,7 @@ function shut() {
   list.replaceChildren();
   composer.hidden = earlier.hidden = true;
   showState("Closed");
-  showNote("This link does not open a room. It may be incomplete, or have been replaced: ask the room’s owner for a new one.");
+  showNote("This link does not open a room. It may be incomplete, replaced or expired: ask the room’s owner for a new one.");
 }
 
 /** @param {string} state */
