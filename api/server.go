@@ -5,6 +5,7 @@ package api
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 	"time"
@@ -18,6 +19,9 @@ import (
 	"github.com/postrider/postrider/tasks"
 	"github.com/postrider/postrider/wire"
 )
+
+// safeTokenLength is 80 bits in random hex digits. Nothing limits guesses.
+const safeTokenLength = 20
 
 // Options are what a Server serves.
 type Options struct {
@@ -59,6 +63,10 @@ func New(o Options) (*Server, error) {
 		return nil, fmt.Errorf("build the agent card: %w", err)
 	}
 	s.mount(Routes())
+	// Only a server on loopback may have a plain HTTP base URL.
+	if length := len(o.Auth.StaticToken); length > 0 && length < safeTokenLength && strings.HasPrefix(o.BaseURL, "https:") {
+		slog.Warn("--native-bearer-token-file: the token is so short that it can be guessed; make one with `postrider keys generate`")
+	}
 	return s, nil
 }
 

@@ -168,6 +168,21 @@ func beginSlowSend(t *testing.T, api *rig.API, token string) (finish func() int)
 	}
 }
 
+func TestAShortStaticTokenIsWarnedOfBehindAPublicURL(t *testing.T) {
+	t.Parallel()
+	cluster := rig.New(t)
+	const public, secret = "--public-base-url=https://agent.test", "open-sesame"
+	short := "--native-bearer-token-file=" + rig.WriteFile(t, secret)
+	warns := func(flags ...string) bool {
+		return strings.Contains(cluster.StartAPI(flags...).Log(), "can be guessed")
+	}
+	wantEqual(t, "short and public", warns(short, public), true)
+	wantEqual(t, "short and local", warns(short), false)
+	wantEqual(t, "long and public", warns(public), false)
+	wantEqual(t, "none and public", warns(rig.Without("--native-bearer-token-file"), public), false)
+	wantEqual(t, "the token is in the log", strings.Contains(cluster.Logs(), secret), false)
+}
+
 func TestAReplicaThatCannotHearOfRevocationsTrustsNoStoredToken(t *testing.T) {
 	t.Parallel()
 	cluster := rig.New(t)
@@ -176,7 +191,8 @@ func TestAReplicaThatCannotHearOfRevocationsTrustsNoStoredToken(t *testing.T) {
 	whoAmI(api.Client, token).Result()
 
 	cluster.Exec("ALTER TABLE credentials RENAME TO unreadable")
-	rig.Eventually(t, "the api fails, and does not call the token wrong", func() bool { return whoAmI(api.Client, token).Status >= 500 })
+	time.Sleep(5 * time.Second) // the promised bound on a revocation, which a slow machine cannot make too short
+	wantEqual(t, "the first answer after that", whoAmI(api.Client, token).Status, http.StatusInternalServerError)
 	cluster.Exec("ALTER TABLE unreadable RENAME TO credentials")
 	whoAmI(api.Client, token).Result()
 }
