@@ -54,7 +54,7 @@ func (a *Access) resolveOIDC(config *Config) error {
 	case a.OIDCIssuer == "" && a.OIDCAudience == "":
 	case a.OIDCAudience == "":
 		return errors.New("--oidc-audience: required with --oidc-issuer, or a token for any other service would be accepted; give this service's audience")
-	case err != nil || issuer.Host == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())):
+	case err != nil || issuer.Host == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !IsLoopback(issuer.Hostname())):
 		return errors.New("--oidc-issuer: give the issuer's HTTPS URL, exactly as the iss claim of its tokens has it")
 	case issuer.User != nil || strings.ContainsAny(a.OIDCIssuer, "?#"):
 		return errors.New("--oidc-issuer: the card publishes this URL, and it may have no user, password, query or fragment")

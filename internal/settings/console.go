@@ -23,9 +23,9 @@ func (c *Console) resolve(config *Config) (err error) {
 	case config.AdminBind == "":
 		return errors.New("--admin-bind: required with --console-token-file, since the console is served there; give one such as 127.0.0.1:18090")
 	case len(config.ConsoleToken) < minConsoleTokenBytes:
-		return fmt.Errorf("--console-token-file: the token has fewer than %d characters; make one with `openssl rand -hex 32`", minConsoleTokenBytes)
+		return fmt.Errorf("--console-token-file: the token has fewer than %d characters; make one with `postrider keys generate FILE`", minConsoleTokenBytes)
 	case config.ConsoleToken == config.Native.Token:
-		return errors.New("--console-token-file: this is also a caller's token, and the console shows every principal's tasks; make another with `openssl rand -hex 32`")
+		return errors.New("--console-token-file: this is also a caller's token, and the console shows every principal's tasks; make another with `postrider keys generate FILE`")
 	}
 	return nil
 }

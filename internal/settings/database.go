@@ -17,7 +17,7 @@ type Database struct {
 	PostgresListenURL      string `name:"postgres-listen-url" placeholder:"URL" help:"If --postgres-url is a pooler in transaction mode: a direct URL, for LISTEN, River, heartbeats and migrations."`
 	PostgresListenURLFile  string `name:"postgres-listen-url-file" placeholder:"FILE" help:"File that holds that direct URL."`
 	PostgresMaxConnections int    `name:"postgres-max-connections" default:"10" help:"Size of each process's connection pool."`
-	StorageDir             string `name:"storage-dir" placeholder:"DIR" help:"For serve and dev: keep an embedded Postgres in this directory instead."`
+	StorageDir             string `name:"storage-dir" placeholder:"DIR" help:"Directory in which serve or dev keeps an embedded Postgres, in place of a URL."`
 }
 
 func (d *Database) resolve(config *Config) (err error) {

@@ -3,6 +3,7 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/postrider/postrider/crypto"
 )
@@ -24,7 +25,7 @@ func (k *Keys) resolve(config *Config) error {
 
 // readKeys parses the values of stem-file, then those of stem-hex.
 func readKeys[Key any](stem string, files, literals []string, parse func(string) (Key, error)) ([]Key, error) {
-	const mend = "make one with `openssl rand -hex 32`"
+	const mend = "make one of 32 bytes with `postrider keys generate FILE`"
 	var keys []Key
 	for _, path := range entries(files) {
 		digits, err := ReadText(stem+"-file", path)
@@ -45,4 +46,18 @@ func readKeys[Key any](stem string, files, literals []string, parse func(string)
 		keys = append(keys, key)
 	}
 	return keys, nil
+}
+
+// GenerateKeyFile writes a new key to a file that only its owner can read. It
+// replaces none, since a lost encryption key locks away every stored push secret.
+func GenerateKeyFile(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(crypto.GenerateHex() + "\n")
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }

@@ -49,7 +49,7 @@ func hostOf(flag, address, example string) (string, error) {
 
 func (s *Service) checkBind(flag, address, example string) error {
 	host, err := hostOf(flag, address, example)
-	if err == nil && s.PublicBaseURL == "" && !isLoopback(host) {
+	if err == nil && s.PublicBaseURL == "" && !IsLoopback(host) {
 		return fmt.Errorf("--public-base-url: required when %s is not loopback; give the origin that clients use, such as https://agent.example.com", flag)
 	}
 	return err
@@ -65,12 +65,13 @@ func publicOrigin(rawURL string) (string, error) {
 	switch {
 	case parsed.Path != "" && parsed.Path != "/", strings.ContainsAny(rawURL, "?#"):
 		return "", errors.New("--public-base-url: must have no path, query or fragment; " + mend)
-	case parsed.Scheme == "http" && !isLoopback(parsed.Hostname()):
+	case parsed.Scheme == "http" && !IsLoopback(parsed.Hostname()):
 		return "", errors.New("--public-base-url: plain http is only for a loopback host; " + mend)
 	}
 	return origin, nil
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether a host, without its port, is this machine alone.
+func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -92,11 +94,17 @@ func KongOptions() []kong.Option {
 		return kong.Visit(k.Model, func(node kong.Visitable, next kong.Next) error {
 			if flag, ok := node.(*kong.Flag); ok && flag.Name != "help" {
 				flag.Envs = envNames(flag)
-				flag.Tag.Envs = flag.Envs
+				flag.Tag.Envs = slices.DeleteFunc(slices.Clone(flag.Envs), setToNothing)
 			}
 			return next(nil)
 		})
 	})}
+}
+
+// setToNothing finds what a template leaves of a value that was not given, which Kong would take as one.
+func setToNothing(variable string) bool {
+	value, set := os.LookupEnv(variable)
+	return set && value == ""
 }
 
 func envNames(flag *kong.Flag) []string {
@@ -143,7 +151,7 @@ func (s *Settings) ResolveWorker() (*Config, error) {
 }
 
 func atLeast[T cmp.Ordered](flag string, value, least T) error {
-	if value < least {
+	if cmp.Less(value, least) { // which NaN is too
 		return fmt.Errorf("%s: %v is too small; give at least %v", flag, value, least)
 	}
 	return nil

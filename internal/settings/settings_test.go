@@ -75,6 +75,8 @@ func TestEnvironment(t *testing.T) {
 	t.Setenv("POSTRIDER_LOG_FORMAT", "json")
 	t.Setenv("POSTRIDER_LOG_LEVEL", "error")
 	t.Setenv("GETAIP_SERVER_A2A_PUSH_ENCRYPTION_KEY_HEX", key)
+	t.Setenv("POSTRIDER_A2A_PUSH_ENCRYPTION_KEY_HEX", "") // An empty variable hides neither another nor a default.
+	t.Setenv("POSTRIDER_LEASE", "")
 	config := valid(t, "--log-level=debug --bind=:80")
 	if _, err := config.Policy.Check("https://b.test"); err != nil {
 		t.Error(err)
@@ -91,7 +93,7 @@ func TestEnvironment(t *testing.T) {
 	options := append(settings.KongOptions(), kong.Writers(&help, &help), kong.Exit(func(int) {}))
 	_, _ = kong.Must(&settings.Settings{}, options...).Parse([]string{"--help"})
 	text := help.String()
-	if !strings.Contains(text, "$POSTRIDER_LEASE") || !strings.Contains(text, "\nKeys\n") || strings.Contains(text, key) || strings.Contains(text, "hush") {
+	if !strings.Contains(text, "$POSTRIDER_RETENTION") || !strings.Contains(text, "\nKeys\n") || strings.Contains(text, key) || strings.Contains(text, "hush") {
 		t.Errorf("the help lacks a variable or group, or shows a secret:\n%s", text)
 	}
 }
@@ -149,6 +151,7 @@ func TestBadSettingsNameTheFlagAndNoSecret(t *testing.T) {
 		database + "--callback-ca-file=" + file(t, "hush"),
 		database + "--callback-timeout=0s",
 		database + "--endpoint-concurrency=0",
+		database + "--endpoint-rate=NaN",
 		database + "--lease=1s",
 		database + "--log-level=loud",
 		database + "--max-id-size=1025",

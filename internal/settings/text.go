@@ -34,7 +34,7 @@ func ReadText(flag, path string) (string, error) {
 func readToken(flag, path string) (string, error) {
 	token, err := ReadText(flag, path)
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", fmt.Errorf("%s: the token must be one line of ASCII without spaces; make one with `openssl rand -hex 32`", flag)
+		return "", fmt.Errorf("%s: the token must be one line of ASCII without spaces; make one with `postrider keys generate FILE`", flag)
 	}
 	return token, err
 }
@@ -62,7 +62,7 @@ func readWhole(flag, path string) (string, error) {
 }
 
 func readStart(path string) ([]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // The operator names the file.
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
