@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,6 +40,10 @@ func TestDevOnceUnderAPrivateHome(t *testing.T) {
 	if got := devCallbacks(dev); !slices.Equal(got, devEchoLog) {
 		t.Errorf("printed %q, want %q", got, devEchoLog)
 	}
+
+	untracked, err := exec.Command("sh", "-c", `cd "$0" && git init --quiet && git status --porcelain`, clone).Output()
+	rig.Check(t, err)
+	wantEqual(t, "what git would add", string(untracked), "")
 
 	for path, want := range map[string]os.FileMode{
 		"..": 0o700, ".postrider": 0o700, ".postrider/token": 0o600, ".postrider/signing-seed": 0o600,
@@ -157,6 +163,15 @@ func TestDevSendsPlainHTTPOnlyWhileItIsPrivate(t *testing.T) {
 		awaitDevServing(t, dev)
 		s.want(2, "must use https", "send", "--push", hook, "hello")
 	}
+}
+
+func TestDevOnAllInterfacesKeepsItsTokenFromAProxy(t *testing.T) {
+	t.Parallel()
+	proxy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the proxy got a request") }))
+	defer proxy.Close()
+	s := shell{t: t, dir: newDevClone(t), env: []string{"HTTP_PROXY=" + proxy.URL}}
+	awaitDevServing(t, launchDev(t, s.dir, "--bind=0.0.0.0:0", "--public-base-url=https://localhost", "--no-open-registration"))
+	s.run(0, "send", "hello")
 }
 
 func TestDevNamesABusyPort(t *testing.T) {

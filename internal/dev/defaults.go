@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/postrider/postrider/crypto"
 	"github.com/postrider/postrider/internal/devfolder"
 	"github.com/postrider/postrider/internal/settings"
 )
@@ -24,7 +23,8 @@ func fillIn(s *settings.Settings) (dir string, err error) {
 	s.AdminBind = cmp.Or(s.AdminBind, "127.0.0.1:0")
 	// Plain HTTP lets `postrider listen` work. It must reach no network of the user's,
 	// and open this machine's ports to no caller who could not reach them anyway.
-	if len(s.CallbackAllowedNetworks) == 0 && s.PublicBaseURL == "" && onLoopback(s.Bind) {
+	host, _, _ := net.SplitHostPort(s.Bind) // A malformed one is refused later.
+	if len(s.CallbackAllowedNetworks) == 0 && s.PublicBaseURL == "" && settings.IsLoopback(host) {
 		s.CallbackAllowHTTP = true
 	}
 	s.CallbackAllowedHosts = append(s.CallbackAllowedHosts, receiverHost)
@@ -51,28 +51,19 @@ func fillIn(s *settings.Settings) (dir string, err error) {
 	return dir, nil
 }
 
-func onLoopback(bind string) bool {
-	host, _, _ := net.SplitHostPort(bind) // A malformed one is refused later.
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
-}
-
-// createSecrets makes each file that does not exist yet. It never replaces
-// one: a lost encryption key would lock away every stored push secret.
+// createSecrets makes each file that does not exist yet.
 func createSecrets(dir string, paths []string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	for _, path := range paths {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if errors.Is(err, fs.ErrExist) {
-			continue
-		}
-		if err != nil {
+	if dir == devfolder.Dir { // It may lie in the user's own repository.
+		if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600); err != nil {
 			return err
 		}
-		_, err = file.WriteString(crypto.GenerateHex() + "\n")
-		if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-			return errors.Join(err, os.Remove(path))
+	}
+	for _, path := range paths {
+		if err := settings.GenerateKeyFile(path); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
 		}
 	}
 	return nil

@@ -81,7 +81,7 @@ func Run(ctx context.Context, o Options) error {
 			return nil
 		}
 		if config.PublicBaseURL != "" {
-			demo.baseURL = "http://" + config.Bind // The public name may not lead to this process.
+			demo.baseURL = localURL(config.Bind) // The public name may not lead to this process.
 		}
 		if err := devfolder.Announce(serving, dir, demo.baseURL); err != nil {
 			return err
@@ -124,4 +124,12 @@ func checkBind(config *settings.Config) (string, error) {
 	}
 	// The server will report only its public URL, so a port of 0 is settled here.
 	return listener.Addr().String(), listener.Close()
+}
+
+// localURL reaches a listener from this machine. HTTP_PROXY would be given a request to 0.0.0.0, token and all.
+func localURL(bind string) string {
+	if host, port, _ := net.SplitHostPort(bind); net.ParseIP(host).IsUnspecified() {
+		bind = net.JoinHostPort(receiverHost, port)
+	}
+	return "http://" + bind
 }

@@ -4,7 +4,6 @@ package devfolder
 
 import (
 	"context"
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -35,11 +34,7 @@ func Announce(ctx context.Context, dir, baseURL string) error {
 // come from anywhere, so it cannot lead a token off this machine.
 func Server() string {
 	text, _ := settings.ReadText("", filepath.Join(Dir, serverURL)) // No file, no dev.
-	parsed, err := url.Parse(text)
-	if err != nil {
-		return ""
-	}
-	if address := net.ParseIP(parsed.Hostname()); address.IsLoopback() || address.IsUnspecified() || parsed.Hostname() == "localhost" {
+	if parsed, err := url.Parse(text); err == nil && settings.IsLoopback(parsed.Hostname()) {
 		return text
 	}
 	return ""
