@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"unicode"
 
@@ -121,10 +122,30 @@ func TestCLISend(t *testing.T) {
 	s.want(2, `must use https`, "send", "--push=http://127.0.0.1/", "x")
 	s.want(3, `not found`, "send", "--task=none", "x")
 	s.want(4, `token`, "send", "--token=wrong", "x")
+	newShell(t, "POSTRIDER_TOKEN_FILE="+rig.WriteFile(t, "wrong")).run(0, "send", "--server", api.URL(), "--token", cluster.Token, "x")
+	newShell(t, "POSTRIDER_TOKEN=wrong").run(0, "send", "--server", api.URL(), "--token-file", rig.WriteFile(t, cluster.Token), "x")
 	stranger := httptest.NewServer(http.NotFoundHandler())
 	s.want(1, `404 Not Found; check --server`, "send", "--server", stranger.URL, "x")
 	stranger.Close()
 	s.want(5, `(?s)cannot reach.*--message-id`, "send", "--server", stranger.URL, "x")
+}
+
+func TestCLISendSaysHowToRepeatAfterCtrlC(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"--no-wait", "--follow"} {
+		var asked atomic.Bool
+		silent := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+			asked.Store(true)
+			<-t.Context().Done()
+		}))
+		t.Cleanup(silent.Close)
+		send := rig.Launch(t, rig.Binary(t, "postrider"), []string{"send", mode, "--server", silent.URL, "--token=any", "x"})
+		rig.Eventually(t, "the message is sent", asked.Load)
+		send.Signal(os.Interrupt)
+		if status := send.Wait(); status != 130 || !strings.Contains(send.Log(), "--message-id") {
+			t.Errorf("%s: status %d: %s", mode, status, send.Log())
+		}
+	}
 }
 
 func TestCLISendFollowsATaskThroughARestart(t *testing.T) {
@@ -156,10 +177,12 @@ func TestCLIHelpAndCompletion(t *testing.T) {
 	}
 	wantEqual(t, "subcommands", strings.Join(complete("postrider tasks "), " "), "cancel get list watch")
 	wantEqual(t, "flags", strings.Join(complete("postrider send --fo"), " "), "--follow")
-	hook := exec.CommandContext(t.Context(), "bash", "-c", `eval "$(postrider completion bash)" && complete -p postrider`)
-	hook.Env = []string{"PATH=" + filepath.Dir(rig.Binary(t, "postrider"))}
-	if said, err := hook.CombinedOutput(); err != nil || !strings.Contains(string(said), "-C") {
-		t.Errorf("bash has no hook: %v: %s", err, said)
+	for program, show := range map[string]string{"bash": "complete -p postrider", "zsh": "echo $_comps[postrider]"} {
+		hook := exec.CommandContext(t.Context(), program, "-c", `eval "$(postrider completion `+program+`)" && `+show)
+		hook.Env = []string{"PATH=" + filepath.Dir(rig.Binary(t, "postrider")) + ":" + os.Getenv("PATH"), "HOME=" + s.dir}
+		if said, err := hook.CombinedOutput(); err != nil || !strings.Contains(string(said), "-C") {
+			t.Errorf("%s has no hook: %v: %s", program, err, said)
+		}
 	}
 
 	commands := regexp.MustCompile(`(?m)^  ([a-z-]+(?: [a-z-]+)?)  `).FindAllStringSubmatch(s.run(0).out, -1)

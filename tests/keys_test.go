@@ -39,10 +39,17 @@ func givenKey(t *testing.T, flag string, key []byte) string {
 	return flag + "=" + rig.WriteFile(t, hex.EncodeToString(key))
 }
 
+func launchReseal(t *testing.T, cluster *rig.Cluster, flags ...string) *rig.Process {
+	t.Helper()
+	// A server's variable that a reseal has no use for must not stop it.
+	return rig.Launch(t, rig.Binary(t, "postrider"), append([]string{"keys", "reseal"}, flags...),
+		"POSTRIDER_POSTGRES_URL="+cluster.DatabaseURL, "POSTRIDER_ACTIONS=on-another-host.yaml")
+}
+
 // resealWith runs a reseal that must succeed, and returns its counts.
 func resealWith(t *testing.T, cluster *rig.Cluster, keys ...string) gjson.Result {
 	t.Helper()
-	process := cluster.Launch("postrider keys reseal --json", keys...)
+	process := launchReseal(t, cluster, append(keys, "--json")...)
 	if process.Wait() != 0 || !gjson.Valid(process.Log()) {
 		t.Fatalf("want success and nothing but JSON, got %q", process.Log())
 	}
@@ -175,8 +182,8 @@ func TestAProcessThatLacksAKeyInUseSaysSoAndLosesNothing(t *testing.T) {
 
 	// Once no row needs the key, those that lack it are ready with no restart.
 	mended.Terminate()
-	wantRefusal(t, cluster.Launch("postrider keys reseal", otherKey), "1 push configs seen, 0 moved, 1 unopened", keyFlag)
-	wantRefusal(t, cluster.Launch("postrider keys reseal", rig.Without(keyFlag)), "no encryption key", keyFlag)
+	wantRefusal(t, launchReseal(t, cluster, otherKey), "1 push configs seen, 0 moved, 1 unopened", keyFlag)
+	wantRefusal(t, launchReseal(t, cluster), "no encryption key", keyFlag)
 	wantEqual(t, "the reseal's counts", resealWith(t, cluster, otherKey, usedKey).Raw, `{"seen":1,"moved":1,"unopened":0}`+"\n")
 	awaitReadiness(t, lackingAPI, `"status":"ready"`)
 }

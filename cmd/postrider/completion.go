@@ -9,7 +9,7 @@ type completionCommand struct {
 // Each hook has the shell run postrider with COMP_LINE set, which kongplete answers.
 var completionHooks = map[string]string{
 	"bash": "complete -o default -C postrider postrider",
-	"zsh":  "autoload -Uz bashcompinit && bashcompinit && complete -o default -C postrider postrider",
+	"zsh":  "autoload -Uz compinit bashcompinit && { (( $+functions[compdef] )) || compinit; } && bashcompinit && complete -o default -C postrider postrider",
 	"fish": `complete --command postrider --arguments '(env COMP_LINE=(commandline --current-process --cut-at-cursor) postrider)'`,
 }
 

@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 
 	"github.com/postrider/postrider/callbacks"
 	"github.com/postrider/postrider/crypto"
@@ -17,7 +17,7 @@ import (
 )
 
 type keysCommand struct {
-	Generate generateKeyCommand `cmd:"" help:"Make a signing seed or an encryption key."`
+	Generate generateKeyCommand `cmd:"" help:"Make a signing seed, an encryption key or a token."`
 	Reseal   resealCommand      `cmd:"" help:"Move all stored push secrets to the first encryption key, while the service runs."`
 }
 
@@ -28,27 +28,20 @@ type generateKeyCommand struct {
 func (*generateKeyCommand) Help() string { return examples("postrider keys generate signing-seed") }
 
 func (c *generateKeyCommand) Run() error {
-	line := crypto.GenerateHex() + "\n"
 	if c.File == "" || c.File == "-" {
-		_, err := os.Stdout.WriteString(line)
+		_, err := fmt.Println(crypto.GenerateHex())
 		return err
 	}
-	file, err := os.OpenFile(c.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	err := settings.GenerateKeyFile(c.File)
 	if errors.Is(err, fs.ErrExist) {
 		return exit.Refused.Errorf("%q exists, and may hold a key in use: choose a new name", c.File)
-	} else if err != nil {
-		return err
 	}
-	_, err = file.WriteString(line)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(c.File))
-	}
-	return nil
+	return err
 }
 
 type resealCommand struct {
-	output
-	settings.Settings
+	databaseFlags
+	settings.Keys `group:"Keys"`
 }
 
 func (*resealCommand) Help() string {
@@ -57,8 +50,8 @@ func (*resealCommand) Help() string {
 
 func (c *resealCommand) Run(ctx context.Context) error {
 	devfolder.FillKeys(&c.Database, &c.Keys)
-	config, err := c.ResolveWorker()
-	if err != nil {
+	config, err := c.config()
+	if err := cmp.Or(err, c.ResolveKeys(config)); err != nil {
 		return exit.Usage.Wrap(err)
 	}
 	if config.KeyRing == nil {

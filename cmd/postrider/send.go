@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/postrider/postrider/internal/client"
 	"github.com/postrider/postrider/internal/devfolder"
@@ -52,7 +55,10 @@ func (*sendCommand) Help() string {
 	)
 }
 
-func (c *sendCommand) Run(ctx context.Context) error {
+func (c *sendCommand) Run(ctx context.Context, line *kong.Context) error {
+	if slices.ContainsFunc(line.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "token" }) {
+		c.TokenFile = "" // The flag wins over POSTRIDER_TOKEN_FILE, which may be another principal's.
+	}
 	api, err := c.client()
 	if err != nil {
 		return exit.Usage.Wrap(err)
@@ -64,7 +70,7 @@ func (c *sendCommand) Run(ctx context.Context) error {
 	if c.NoWait {
 		task, err := api.Start(ctx, request)
 		if err != nil {
-			return unsure(err, request)
+			return unsure(cmp.Or(ctx.Err(), err), request)
 		}
 		return c.print(task, terminal.Line(task.ID)+"\n")
 	}

@@ -78,7 +78,7 @@ func (m Message) input() (input jsontext.Value, err error) {
 	case m.Input == "-":
 		input, err = io.ReadAll(m.Stdin)
 	case inFile:
-		input, err = os.ReadFile(path) //nolint:gosec // The user names the file.
+		input, err = os.ReadFile(path)
 	default:
 		input = jsontext.Value(m.Input)
 	}

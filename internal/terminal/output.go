@@ -7,15 +7,17 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/mattn/go-isatty"
 )
 
-// Text is [Line] for prose: line breaks and tabs stay.
+// Text is [Line] for prose: line breaks and tabs stay, and so do the joiners
+// that Persian, Indic scripts and emoji are spelled with.
 func Text(text string) string {
 	return escape(strings.ReplaceAll(text, "\r\n", "\n"), func(r rune) string {
-		if r == '\n' || r == '\t' {
+		if r == '\n' || r == '\t' || unicode.Is(unicode.Join_Control, r) {
 			return string(r)
 		}
 		return Line(string(r))
