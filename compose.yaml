@@ -1,11 +1,12 @@
 # Postgres, the api on http://127.0.0.1:18080 with the console on port 18090, and two workers.
 #
-#   POSTRIDER_CALLBACK_ALLOWED_HOST=hooks.example.com docker compose up --build --wait
+#   echo POSTRIDER_CALLBACK_ALLOWED_HOST=hooks.example.com >>.env
+#   docker compose up --build --wait
 #   docker compose exec postgres cat /secrets/token            # the bearer token
 #   docker compose exec postgres cat /secrets/console-token    # the operator's
 #   docker compose up --wait --scale worker=4
 #
-# Other settings go in a file .env beside this one; see docs/operations.md.
+# Other settings go in .env too; see docs/operations.md.
 name: postrider
 
 x-postrider: &postrider
@@ -14,8 +15,8 @@ x-postrider: &postrider
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  # The drain timeout, and 15 s for a worker's last writes and its exit.
-  stop_grace_period: 75s
+  # A skill's default timeout, and 15 s for a worker's last writes. One with no such run stops at once.
+  stop_grace_period: 1h15s
   healthcheck:
     test: [CMD, postrider, probe, "http://127.0.0.1:18090/ready"]
     interval: 5s
@@ -40,7 +41,6 @@ x-postrider: &postrider
     POSTRIDER_NATIVE_PRINCIPAL_SCOPE: action:read,action:write
     POSTRIDER_CALLBACK_SIGNING_SEED_FILE: /secrets/signing-seed
     POSTRIDER_A2A_PUSH_ENCRYPTION_KEY_FILE: /secrets/encryption-key
-    POSTRIDER_DRAIN_TIMEOUT: 60s
     # Taken from your shell or .env. Without it, no destination is allowed.
     POSTRIDER_CALLBACK_ALLOWED_HOST:
 

@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/postrider/postrider/actions"
 	"github.com/postrider/postrider/tests/rig"
 )
 
@@ -136,7 +137,6 @@ func TestComposeLetsWorkersScaleAndDrain(t *testing.T) {
 	worker := readCompose(t)["worker"]
 	wantEqual(t, "published ports", len(worker.Ports), 0)
 	wantEqual(t, "container name", worker.ContainerName, "")
-	drain, err := time.ParseDuration(*worker.Environment["POSTRIDER_DRAIN_TIMEOUT"])
-	rig.Check(t, err)
-	wantEqual(t, "stop grace", worker.StopGracePeriod, drain+15*time.Second)
+	wantEqual(t, "a fixed drain timeout", worker.Environment["POSTRIDER_DRAIN_TIMEOUT"], nil)
+	wantEqual(t, "stop grace", worker.StopGracePeriod, actions.DefaultTimeout+15*time.Second)
 }
