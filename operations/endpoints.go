@@ -1,7 +1,6 @@
 package operations
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"strings"
@@ -27,37 +26,28 @@ const (
 
 // Endpoint is one principal's receiver at one origin.
 type Endpoint struct {
-	ID        string `json:"id"`
-	Principal string `json:"principal"`
-	Origin    string `json:"origin"`
+	ID        string
+	Principal string
+	Origin    string
 	// State is, from worst to best: down, failing, dead, paused, busy or disabled.
-	State string `json:"state"`
+	State string
 	// Breaker is closed, open, "open for a URL" or paused.
-	Breaker   string     `json:"breaker"`
-	Since     *time.Time `json:"since"`
-	NextProbe *time.Time `json:"next_probe_at"`
-	LastError string     `json:"last_error,omitzero"`
+	Breaker   string
+	Since     *time.Time
+	NextProbe *time.Time
+	LastError string
 	// Waiting, Dead and Disabled count configs, and Backlog the events owed to the first two.
-	Waiting  int `json:"waiting_configs"`
-	Dead     int `json:"dead_configs"`
-	Disabled int `json:"disabled_configs"`
-	Backlog  int `json:"backlog_events"`
+	Waiting  int
+	Dead     int
+	Disabled int
+	Backlog  int
 	// AtLeast says that there were too many configs to count them all.
-	AtLeast bool `json:"counts_are_at_least"`
+	AtLeast bool
 }
 
 // Endpoints lists, worst first, those that have trouble, a backlog or a pause.
 func (o *Operator) Endpoints(ctx context.Context) ([]Endpoint, error) {
 	return o.endpoints(ctx, "")
-}
-
-// Endpoint returns one that has trouble, a backlog or a pause. For any other, see EndpointAt.
-func (o *Operator) Endpoint(ctx context.Context, id string) (*Endpoint, error) {
-	found, err := o.endpoints(ctx, id)
-	if id == "" || len(found) == 0 {
-		return nil, cmp.Or(err, error(wire.Errorf(wire.NotFound, "no endpoint with this id has trouble, a backlog or a pause")))
-	}
-	return &found[0], err
 }
 
 func (o *Operator) endpoints(ctx context.Context, id string) ([]Endpoint, error) {

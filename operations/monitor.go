@@ -47,7 +47,7 @@ func (m *Monitor) Run(ctx context.Context) {
 		if began.Before(notBefore) {
 			return nil
 		}
-		err := m.Sample(ctx)
+		err := m.sample(ctx)
 		if err == nil {
 			notBefore = time.Now().Add(restAfter(time.Since(began)))
 		}
@@ -57,8 +57,7 @@ func (m *Monitor) Run(ctx context.Context) {
 
 func restAfter(work time.Duration) time.Duration { return min(restPerWork*work, longestRest) }
 
-// Sample takes one sample now.
-func (m *Monitor) Sample(ctx context.Context) error {
+func (m *Monitor) sample(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	var sample Sample

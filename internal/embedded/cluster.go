@@ -36,7 +36,7 @@ func openCluster(dir string) (_ cluster, release func() error, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return cluster{}, nil, err
 	}
-	c := cluster{Dir: filepath.Join(dir, "postgres")}
+	c := clusterUnder(dir)
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
 		return cluster{}, nil, err
 	}

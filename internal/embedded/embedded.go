@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -101,19 +100,13 @@ func start(ctx context.Context, dir string) (_ *Postgres, err error) {
 		return nil, err
 	}
 
-	address := url.URL{
-		Scheme:   "postgres",
-		User:     url.UserPassword(superuser, password),
-		Host:     net.JoinHostPort(loopback, port),
-		Path:     "/postgres",
-		RawQuery: "sslmode=disable",
-	}
-	if err := awaitConnection(ctx, address.String(), cluster, supervisor); err != nil {
+	address := superuserURL(password, port)
+	if err := awaitConnection(ctx, address, cluster, supervisor); err != nil {
 		_ = supervisor.stop() // err already says why it failed.
 		return nil, err
 	}
 	return &Postgres{
-		url:  address.String(),
+		url:  address,
 		stop: sync.OnceValue(func() error { return errors.Join(supervisor.stop(), release()) }),
 	}, nil
 }
