@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -109,6 +110,11 @@ func TestCLIMigrateAndDoctor(t *testing.T) {
 	s.want(1, `mend:.*--callback-allowed-host localhost`, "doctor", strings.Replace(hook, "127.0.0.1", "localhost", 1))
 	receiver.Answer(rig.Status(http.StatusNotFound))
 	s.want(1, `(?s)answered 404.*mend:.*check the path`, "doctor", hook)
+
+	stranger, err := url.Parse(server.URL())
+	rig.Check(t, err)
+	stranger.User = url.UserPassword("stranger", "wrong")
+	s.want(4, `stranger`, "tasks", "list", "--postgres-url", stranger.String())
 
 	server.Stop()
 	s.want(1, `(?s)database +failed.*schema +skipped`, "doctor")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -27,6 +28,8 @@ const (
 	TaskWaits   Status = 7
 	Interrupted Status = 130
 )
+
+const sqlStateBadLogin = "28"
 
 var byReason = map[wire.Reason]Status{
 	wire.ParseError: Usage, wire.InvalidRequest: Usage, wire.InvalidParams: Usage, wire.TooLarge: Usage, wire.ContentTypeNotSupported: Usage,
@@ -63,14 +66,15 @@ func Of(err error) Status {
 		return max(byReason[refusal.Reason], Failed)
 	}
 	_, unconnected := errors.AsType[*pgconn.ConnectError](err)
+	answer, answered := errors.AsType[*pgconn.PgError](err)
 	switch {
 	case err == nil:
 		return OK
 	case errors.Is(err, context.Canceled):
 		return Interrupted
-	case unconnected:
-		return Unreachable
-	case postgres.Unavailable(err) && errors.As(err, new(*pgconn.PgError)):
+	case answered && strings.HasPrefix(answer.Code, sqlStateBadLogin):
+		return Refused
+	case unconnected, answered && postgres.Unavailable(err):
 		return Unreachable
 	}
 	return Failed
