@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
@@ -17,17 +16,7 @@ import (
 // OpenControl returns the small pool that River and the heartbeat share, apart
 // from the pool that load may exhaust. url must give sessions.
 func OpenControl(ctx context.Context, url string) (*postgres.DB, error) {
-	return postgres.Open(ctx, url, 3, func(config *pgxpool.Config) {
-		// River's table is tiny when its plans are made, and not under load. Planning
-		// each fetch anew would cost more than running it.
-		// PgBouncer would refuse these as startup parameters.
-		config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-			ctx, cancel := context.WithTimeout(ctx, postgres.Timeout)
-			defer cancel()
-			_, err := conn.Exec(ctx, "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan")
-			return err
-		}
-	})
+	return postgres.Open(ctx, url, 3, postgres.WithRiver)
 }
 
 // Handlers say what a worker does with each kind of job.

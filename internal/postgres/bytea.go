@@ -1,20 +1,16 @@
 package postgres
 
 import (
-	"context"
 	"slices"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
 // sizeByteaArrays has a connection reserve room for a batch's bodies at once.
 // pgx appends them one by one, and so allocates five times their size.
-func sizeByteaArrays(_ context.Context, conn *pgx.Conn) error {
-	types := conn.TypeMap()
+func sizeByteaArrays(types *pgtype.Map) {
 	stock, _ := types.TypeForOID(pgtype.ByteaArrayOID)
 	types.RegisterType(&pgtype.Type{Name: stock.Name, OID: stock.OID, Codec: sizingCodec{stock.Codec}})
-	return nil
 }
 
 type sizingCodec struct{ pgtype.Codec }

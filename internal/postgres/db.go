@@ -21,21 +21,39 @@ const ApplicationName = "postrider"
 // Timeout bounds a round trip whose context has no deadline of its own.
 const Timeout = 8 * time.Second
 
-// settings start every transaction. They are local, so they also hold behind a
-// pooler. A plan is cached for a connection's life, and one made while a table
-// was small must still suit it when it is large: so no scans but by index.
+// A plan is cached for a connection's life, and one made while a table was
+// small must still suit it when it is large: so no scans but by index.
 //
 // For the same reason a batch joins as `t.key = ANY (ARRAY[i.key])`. That is
 // no merge or hash clause, which leaves one plan: an index probe per item, in
 // the order of the items, which is also the order in which rows get locked.
-const settings = `SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
-	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-	set_config('jit', 'off', true), set_config('lock_timeout', '1s', true)`
+//
+// $1 keeps the settings to one transaction. PgBouncer would refuse them as startup parameters.
+const (
+	planSettings = `SELECT set_config('plan_cache_mode', 'force_generic_plan', $1),
+	set_config('enable_seqscan', 'off', $1), set_config('enable_bitmapscan', 'off', $1), set_config('jit', 'off', $1)`
+	allSettings = planSettings + `, set_config('lock_timeout', '1s', $1)`
+)
+
+// Sessions says who else uses the sessions of a pool, and so which settings
+// can be made once. The others start every transaction.
+type Sessions int
+
+const (
+	// Own sessions serve only this package.
+	Own Sessions = iota
+	// WithRiver sessions serve River too, whose reindexing must wait for locks.
+	WithRiver
+	// BehindPooler sessions pass to strangers. They keep no prepared statements
+	// either, unless the URL asks for them with default_query_exec_mode.
+	BehindPooler
+)
 
 // DB is a pool of connections, or one open transaction.
 type DB struct {
-	pool *pgxpool.Pool
-	tx   pgx.Tx
+	pool     *pgxpool.Pool
+	sessions Sessions
+	tx       pgx.Tx
 }
 
 // ParseURL reads a connection string. Its error never repeats the string.
@@ -57,29 +75,35 @@ func ParseURL(url string) (*pgxpool.Config, error) {
 }
 
 // Open returns a pool of at most size connections, made as they are needed.
-func Open(ctx context.Context, url string, size int, adjust ...func(*pgxpool.Config)) (*DB, error) {
+func Open(ctx context.Context, url string, size int, sessions Sessions) (*DB, error) {
 	config, err := ParseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	config.MaxConns, config.AfterConnect = int32(size), sizeByteaArrays
+	config.MaxConns, config.AfterConnect = int32(size), sessions.setUp
 	config.ConnConfig.RuntimeParams["application_name"] = ApplicationName
-	for _, change := range adjust {
-		change(config)
+	if sessions == BehindPooler && !strings.Contains(url, "default_query_exec_mode") {
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("connect to Postgres: %w", err)
 	}
-	return &DB{pool: pool}, nil
+	return &DB{pool: pool, sessions: sessions}, nil
 }
 
-// BehindPooler is for Open. It keeps no prepared statements on the server,
-// unless the URL asks for them with default_query_exec_mode.
-func BehindPooler(config *pgxpool.Config) {
-	if !strings.Contains(config.ConnString(), "default_query_exec_mode") {
-		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+func (s Sessions) setUp(ctx context.Context, conn *pgx.Conn) (err error) {
+	sizeByteaArrays(conn.TypeMap())
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	switch s {
+	case Own:
+		_, err = conn.Exec(ctx, allSettings, pgx.QueryExecModeExec, false)
+	case WithRiver:
+		_, err = conn.Exec(ctx, planSettings, pgx.QueryExecModeExec, false)
+	case BehindPooler:
 	}
+	return err
 }
 
 // Pool is for libraries that run their own statements.
@@ -96,7 +120,9 @@ func (db *DB) Pipeline(ctx context.Context, queue func(*pgx.Batch)) error {
 	ctx, cancel := bounded(ctx)
 	defer cancel()
 	var batch pgx.Batch
-	batch.Queue(settings)
+	if db.sessions != Own {
+		batch.Queue(allSettings, true)
+	}
 	queue(&batch)
 	if db.tx != nil {
 		return db.tx.SendBatch(ctx, &batch).Close()
@@ -113,7 +139,7 @@ func (db *DB) Pipeline(ctx context.Context, queue func(*pgx.Batch)) error {
 func (db *DB) Transaction(ctx context.Context, work func(tx *DB) error) error {
 	ctx, cancel := bounded(ctx)
 	defer cancel()
-	return pgx.BeginFunc(ctx, db.pool, func(tx pgx.Tx) error { return work(&DB{pool: db.pool, tx: tx}) })
+	return pgx.BeginFunc(ctx, db.pool, func(tx pgx.Tx) error { return work(&DB{pool: db.pool, sessions: db.sessions, tx: tx}) })
 }
 
 func bounded(ctx context.Context) (context.Context, context.CancelFunc) {

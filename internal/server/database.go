@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/postrider/postrider/internal/embedded"
 	"github.com/postrider/postrider/internal/postgres"
 	"github.com/postrider/postrider/internal/settings"
@@ -28,16 +26,14 @@ func WithDatabase(ctx context.Context, config *settings.Config, work func(*postg
 	if err := postgres.Await(ctx, func(ctx context.Context) error { return checkDatabase(ctx, config) }); err != nil {
 		return err
 	}
-	var adjust []func(*pgxpool.Config)
+	sessions := postgres.BehindPooler
 	if config.PostgresListenURL == "" {
-		config.PostgresListenURL = config.PostgresURL
-	} else {
-		adjust = append(adjust, postgres.BehindPooler)
+		config.PostgresListenURL, sessions = config.PostgresURL, postgres.Own
 	}
 	if err := postgres.Await(ctx, func(ctx context.Context) error { return schema.Migrate(ctx, config.PostgresListenURL) }); err != nil {
 		return err
 	}
-	db, err := postgres.Open(ctx, config.PostgresURL, config.PostgresMaxConnections, adjust...)
+	db, err := postgres.Open(ctx, config.PostgresURL, config.PostgresMaxConnections, sessions)
 	if err != nil {
 		return err
 	}
