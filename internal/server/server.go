@@ -62,7 +62,6 @@ type process struct {
 // Run serves until ctx ends, and then drains.
 func Run(ctx context.Context, o Options) error {
 	config := *o.Config
-	defer raiseHeapGoal()()
 	telemetry.StartLogging(config.LogLevel, config.LogJSON)
 	stopTracing, err := telemetry.StartTracing(ctx, Version())
 	if err != nil {
