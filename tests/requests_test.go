@@ -74,15 +74,21 @@ func TestBadRequestsStoreNothing(t *testing.T) {
 
 func TestABodyThatNeverComesDoesNotHoldUpTheAnswerOrTheConnection(t *testing.T) {
 	t.Parallel()
-	api := rig.New(t).StartAPI()
+	api := rig.New(t).StartAPI(withMetrics)
+	admin := consoleAddress.FindStringSubmatch(api.Process.Log())[1]
 	waiting := map[net.Conn]string{}
 	for head, status := range map[string]string{
 		"POST /a2a/v1 HTTP/1.1\r\nContent-Length: 100":        "401",
 		"POST /a2a/v1 HTTP/1.1\r\nTransfer-Encoding: chunked": "401",
 		"POST /nowhere HTTP/1.1\r\nContent-Length: 100":       "404",
 		"GET /healthz HTTP/1.1\r\nContent-Length: 100":        "200",
+		"GET /metrics HTTP/1.1\r\nContent-Length: 100":        "200",
 	} {
-		conn := must(net.Dial("tcp", strings.TrimPrefix(api.URL(), "http://")))(t)
+		url := api.URL()
+		if strings.Contains(head, "/metrics") {
+			url = admin
+		}
+		conn := must(net.Dial("tcp", strings.TrimPrefix(url, "http://")))(t)
 		t.Cleanup(func() { _ = conn.Close() })
 		rig.Check(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
 		must(io.WriteString(conn, head+"\r\nHost: localhost\r\n\r\n"))(t)

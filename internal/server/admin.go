@@ -48,7 +48,7 @@ func (p *process) newAdmin(ctx context.Context) (*admin, error) {
 }
 
 func (a *admin) run(ctx context.Context) {
-	server := &http.Server{Handler: a.routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{Handler: a.routes, ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	go func() { _ = server.Serve(a.socket) }() // it ends only with Close
 	a.monitor.Run(ctx)
 	_ = server.Close()
