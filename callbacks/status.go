@@ -153,7 +153,7 @@ func (c *Configs) Troubled(ctx context.Context, principal, endpoint, state strin
 		})
 }
 
-// Attempts lists a config's attempts, newest first; with no id, all of the task's.
+// Attempts lists a config's attempts, newest first.
 func (c *Configs) Attempts(ctx context.Context, task uuid.UUID, id string, page Page) ([]Attempt, string, error) {
 	return Paged(page, func(a Attempt) Place { return Place{At: a.At} }, func(from Place, limit int) ([]Attempt, error) {
 		return postgres.Rows[Attempt](ctx, c.DB, attemptsSQL, task, id, from.At, limit)

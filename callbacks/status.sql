@@ -46,7 +46,7 @@ CASE WHEN state <> 'active' THEN state WHEN breaker IS NOT NULL THEN 'parked' EL
 
 -- name: attempts
 SELECT at, config_id, seq, attempt, outcome, status, micros / 1000.0, cause, reply FROM attempts
-WHERE task = $1 AND $2 IN ('', config_id) AND at < $3
+WHERE task = $1 AND config_id = $2 AND at < $3
 ORDER BY at DESC LIMIT $4
 
 -- name: deadLetters
