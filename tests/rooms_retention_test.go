@@ -26,11 +26,11 @@ func TestARoomThatHasFallenSilentIsDeleted(t *testing.T) {
 	r.cluster.Exec("INSERT INTO rooms (id, owner, name, capability) SELECT gen_random_uuid(), 'x', 'New', '' FROM generate_series(1, 3000)")
 
 	// A worker looks at the rooms when it starts.
-	keeper := r.cluster.StartWorker("--room-retention=0")
+	keeper := r.cluster.StartWorker()
 	r.use(r.owner, "read-messages", nil)
 	keeper.Terminate()
 	wantEqual(t, "rooms that are kept for good", r.cluster.Count("rooms"), 3022)
-	r.cluster.StartWorker()
+	r.cluster.StartWorker("--room-retention=2160h")
 	rig.Eventually(t, "the silent rooms are gone", func() bool { return r.cluster.Count("rooms WHERE name IN ('Silent', 'Never used')") == 0 })
 	wantEqual(t, "rooms that are left", r.cluster.Count("rooms"), 3001)
 	wantEqual(t, "the lively room", r.use(r.owner, "read-messages", lively).Get("messages.#.text").Raw, `["long ago","today"]`)

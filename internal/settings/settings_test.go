@@ -53,7 +53,7 @@ func TestDefaults(t *testing.T) {
 		Bind: "127.0.0.1:18080", ServiceID: "postrider", Name: "Postrider", PostgresMaxConnections: 10, StorageDir: "data",
 		Policy: got.Policy, CallbackTimeout: 15 * time.Second, CallbackGiveUp: 72 * time.Hour,
 		CallbackConcurrency: 2048, EndpointConcurrency: 128, RunConcurrency: 4096, Lease: 10 * time.Second,
-		RegistrationRate: 120, RequestRate: 20_000, Retention: 30 * 24 * time.Hour, RoomRetention: 90 * 24 * time.Hour,
+		RegistrationRate: 120, RequestRate: 20_000, Retention: 30 * 24 * time.Hour,
 		Limits: wire.Limits{
 			RequestBytes: 16 << 20, Depth: 128, IDBytes: 256, URLBytes: 2 << 10, CredentialBytes: 8 << 10,
 			ConfigsPerTask: 16, EventsPerTask: 100_000, TaskBytes: 256 << 20, UnfinishedTasks: 100_000,

@@ -21,7 +21,7 @@ type Workers struct {
 	DrainTimeout   time.Duration `name:"drain-timeout" placeholder:"DURATION" help:"How long SIGTERM waits for runs that cannot be handed over; the longest skill timeout if 0 or not given."`
 	Lease          time.Duration `name:"lease" default:"10s" help:"How long a worker may be silent before others take over what it holds."`
 	Retention      time.Duration `name:"retention" default:"720h" help:"How long a finished task is kept, and its messageId recognised. It stays longer while a live push config is owed its events."`
-	RoomRetention  time.Duration `name:"room-retention" default:"2160h" help:"How long a room is kept after its last message; 0 keeps rooms for good."`
+	RoomRetention  time.Duration `name:"room-retention" placeholder:"DURATION" help:"How long a room is kept after its last message; for good if 0 or not given."`
 }
 
 func (w *Workers) resolve(config *Config) (err error) {
