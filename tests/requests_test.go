@@ -75,7 +75,7 @@ func TestBadRequestsStoreNothing(t *testing.T) {
 func TestABodyThatNeverComesDoesNotHoldUpTheAnswerOrTheConnection(t *testing.T) {
 	t.Parallel()
 	api := rig.New(t).StartAPI(withMetrics)
-	admin := consoleAddress.FindStringSubmatch(api.Process.Log())[1]
+	admin := consoleAddress.FindStringSubmatch(api.Log())[1]
 	waiting := map[net.Conn]string{}
 	for head, status := range map[string]string{
 		"POST /a2a/v1 HTTP/1.1\r\nContent-Length: 100":        "401",
