@@ -110,6 +110,13 @@ func TestUpstreamLifecycle(t *testing.T) {
 			authorized := s.api.Send(rig.Send{Skill: "steps", TaskID: authorizing.Get("id").String(), Text: "done"})
 			wantEqual(t, "a task that went on without its follow-up", authorized.Get("[status.state,artifacts.0.parts.#.text]").Raw, `["TASK_STATE_COMPLETED",["a","b"]]`)
 
+			const signInAndAsk = "authorize wait:second ask"
+			authorizing = s.api.Send(rig.Send{Skill: "steps", Text: signInAndAsk})
+			close(s.agent.gate("second"))
+			s.agent.await(t, "over", &s.agent.ended, signInAndAsk)
+			wantState(t, s.api.Send(rig.Send{Skill: "steps", TaskID: authorizing.Get("id").String(), Text: "signed-in"}), rig.InputRequired)
+			wantEqual(t, "answers to a question that nobody saw", len(s.agent.got("signed-in")), 0)
+
 			live := s.start("steps", "a wait:live b")
 			live.await("artifact")
 			close(s.agent.gate("live"))
@@ -380,5 +387,28 @@ func TestUpstreamUnderDevIsStartedOnlyByTheUser(t *testing.T) {
 		// Callbacks still owed would be printed by the next round.
 		rig.Eventually(t, "its last callback is printed", func() bool { return slices.Contains(devCallbacks(dev), "#5 completed") })
 		dev.Terminate()
+	}
+}
+
+func TestAGatewaysErrorReachesNeitherTheCallerNorTheLog(t *testing.T) {
+	t.Parallel()
+	s := newUpstreamStage(t, upstreamKinds["HTTP+JSON polled"])
+	for status, details := range map[int]string{
+		http.StatusBadRequest:   `{"domain": "gateway.test", "reason": "INVALID_PARAMS"}`,
+		http.StatusUnauthorized: `{"domain": "a2a-protocol.org", "reason": "UNAUTHENTICATED"}`,
+	} {
+		s.agent.mu.Lock()
+		s.agent.intercept = func(w http.ResponseWriter, r *http.Request, _ string) bool {
+			if r.Method == http.MethodPost {
+				w.WriteHeader(status)
+				fmt.Fprintf(w, `{"error": {"code": %d, "message": "bad key sk-hush", "details": [%s]}}`, status, details)
+			}
+			return r.Method == http.MethodPost
+		}
+		s.agent.mu.Unlock()
+		task := s.api.Send(rig.Send{Skill: "steps"})
+		wantFailure(t, task, fmt.Sprint("answered HTTP ", status))
+		awaitLogged(t, s.worker, fmt.Sprint("answered HTTP ", status))
+		wantEqual(t, "the key is shown", strings.Contains(task.Raw+s.cluster.Logs(), "sk-hush"), false)
 	}
 }

@@ -77,16 +77,26 @@ func (a *A2A) Run(ctx context.Context, run *actions.Run) error {
 	r := &relay{caller: caller, run: run, link: linkOf(run.Checkpoint()), message: messageID(run)}
 	r.link.Agent = a.key()
 	if !r.delivered() {
-		err = a.send(ctx, r)
-	}
-	if _, refused := errors.AsType[*agentError](err); refused && !r.delivered() && r.wentOnAlone(ctx) {
-		r.link.Delivered = r.message
-		err = r.emit(true)
+		err = a.deliver(ctx, r)
 	}
 	if r.delivered() && !r.over() && (err == nil || interrupts(err)) {
 		err = r.follow(ctx)
 	}
 	return err
+}
+
+// deliver is send, unless the agent has gone on without the message. The turn
+// then relays what the agent has done meanwhile.
+func (a *A2A) deliver(ctx context.Context, r *relay) error {
+	// The message must not pass for the answer to a question that nobody has seen.
+	if r.wentOnTo(ctx) != wire.InputRequired {
+		err := a.send(ctx, r)
+		if _, refused := errors.AsType[*agentError](err); !refused || r.delivered() || r.wentOnTo(ctx) == "" {
+			return err
+		}
+	}
+	r.link.Delivered = r.message
+	return r.emit(true)
 }
 
 // interrupts reports whether an error ends only a stream, and not the task behind it.

@@ -26,6 +26,7 @@ const (
 	// getTimeout keeps one lost request from using up the skill's whole timeout.
 	getTimeout    = 30 * time.Second
 	maxErrorBytes = 64 << 10
+	errorDomain   = "a2a-protocol.org"
 )
 
 // operation is an A2A operation as each binding spells it.
@@ -64,25 +65,42 @@ func (e *agentError) Error() string { return fmt.Sprintf("error %d: %.300q", e.C
 func (e *agentError) failure() error {
 	switch e.Code {
 	case -32602, -32005, http.StatusBadRequest:
-		return &actions.Failure{Text: agent + " refused the message: " + e.Message, Cause: e}
+		return e.refusal()
 	case -32001, http.StatusNotFound:
 		return &actions.Failure{Text: agent + " no longer knows the task", Cause: e}
 	}
 	return &actions.Failure{Text: fmt.Sprintf("%s answered with error %d", agent, e.Code), Passing: e.Code == -32603 || e.Code >= 500, Cause: e}
 }
 
-// statusFailure explains a status other than 2xx. HTTP+JSON sends its errors so, and some JSON-RPC agents do.
+func (e *agentError) refusal() error {
+	return &actions.Failure{Text: agent + " refused the message: " + e.Message, Cause: e}
+}
+
+// statusFailure explains a status other than 2xx, with which HTTP+JSON sends its
+// errors. Only A2A's own are read: a gateway's may repeat the skill's credential.
 func statusFailure(response *http.Response) error {
+	var reply struct {
+		Error struct {
+			Message string
+			Details []struct{ Domain, Reason string }
+		}
+	}
 	failure := badStatus(agent, response.StatusCode)
-	var reply struct{ Error *agentError }
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status says enough without it
-	if wire.Decode(body, &reply) != nil || reply.Error == nil {
+	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
 		return failure
 	}
-	if response.StatusCode == http.StatusBadRequest {
-		return reply.Error.failure()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
+	_ = wire.Decode(body, &reply) // the status says enough without it
+	for _, info := range reply.Error.Details {
+		if info.Domain != errorDomain {
+			continue
+		}
+		sent := &agentError{Code: response.StatusCode, Message: reply.Error.Message}
+		if info.Reason == "INVALID_PARAMS" || info.Reason == "CONTENT_TYPE_NOT_SUPPORTED" {
+			return sent.refusal()
+		}
+		failure.Cause = sent
 	}
-	failure.Cause = reply.Error
 	return failure
 }
 

@@ -97,14 +97,16 @@ func (r *relay) get(ctx context.Context) (*wire.Task, error) {
 	return r.task(ctx, getTask, params{ID: r.link.Task, HistoryLength: new(0)})
 }
 
-// wentOnAlone reports whether the agent has left auth-required without a
-// follow-up, as A2A allows one that gets its credential out of band.
-func (r *relay) wentOnAlone(ctx context.Context) bool {
+// wentOnTo returns the state for which the agent has left auth-required without a
+// follow-up, as A2A allows one that gets its credential out of band; or else "".
+func (r *relay) wentOnTo(ctx context.Context) wire.State {
 	if r.link.Status.State != string(wire.AuthRequired) {
-		return false
+		return ""
 	}
-	task, err := r.get(ctx)
-	return err == nil && task.Status.State != wire.AuthRequired
+	if task, err := r.get(ctx); err == nil && task.Status.State != wire.AuthRequired {
+		return task.Status.State
+	}
+	return ""
 }
 
 // rejoin relays a subscription. Whatever is wrong with that, a get comes next.
