@@ -73,6 +73,12 @@ func (r *Rooms) watch(ctx context.Context, req request[watchInput]) (work, error
 				}
 				return nil
 			})
+			b.Queue(lastSQL, me.Room).Exec(func(tag pgconn.CommandTag) error {
+				if tag.RowsAffected() == 0 {
+					outcome = errNoRoom // it has expired since the task was accepted
+				}
+				return nil
+			})
 		})
 		if err != nil {
 			return nil, err
