@@ -124,6 +124,7 @@ func TestCLISend(t *testing.T) {
 	s.want(4, `token`, "send", "--token=wrong", "x")
 	newShell(t, "POSTRIDER_TOKEN_FILE="+rig.WriteFile(t, "wrong")).run(0, "send", "--server", api.URL(), "--token", cluster.Token, "x")
 	newShell(t, "POSTRIDER_TOKEN=wrong").run(0, "send", "--server", api.URL(), "--token-file", rig.WriteFile(t, cluster.Token), "x")
+	newShell(t).run(0, "send", "--server", api.URL(), "--token=wrong", "--token-file", rig.WriteFile(t, cluster.Token), "x")
 	stranger := httptest.NewServer(http.NotFoundHandler())
 	s.want(1, `404 Not Found; check --server`, "send", "--server", stranger.URL, "x")
 	stranger.Close()

@@ -56,7 +56,10 @@ func (*sendCommand) Help() string {
 }
 
 func (c *sendCommand) Run(ctx context.Context, line *kong.Context) error {
-	if slices.ContainsFunc(line.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "token" }) {
+	typed := func(flag string) bool {
+		return slices.ContainsFunc(line.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == flag })
+	}
+	if typed("token") && !typed("token-file") {
 		c.TokenFile = "" // The flag wins over POSTRIDER_TOKEN_FILE, which may be another principal's.
 	}
 	api, err := c.client()
