@@ -41,6 +41,7 @@ const claimedBytes = 16 << 10
 
 // Claim takes queued tasks for a worker, under a new fence.
 func (l *Log) Claim(ctx context.Context, holder uuid.UUID, grants []jobs.Grant) (claimed []Claimed, err error) {
+	l.appends.CatchUp() // Further runs would only wait in memory for their turn to write.
 	err = l.db.Pipeline(ctx, func(b *pgx.Batch) {
 		postgres.Collect(b.Queue(claimSQL, holder,
 			postgres.Column(grants, func(g jobs.Grant) string { return g.Name }),

@@ -66,6 +66,23 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (Out, error) {
 	}
 }
 
+// CatchUp waits, if more than a batch is queued, for the calls beyond that to be
+// done. Whoever starts callers uses it to keep them from piling up.
+func (b *Batcher[In, Out]) CatchUp() {
+	b.mu.Lock()
+	excess := len(b.queue) - cmp.Or(b.Items, MaxItems)
+	if excess <= 0 {
+		b.mu.Unlock()
+		return
+	}
+	last := b.queue[excess-1]
+	b.mu.Unlock()
+	select {
+	case <-last.done:
+	case <-last.ctx.Done():
+	}
+}
+
 func (b *Batcher[In, Out]) drain() {
 	for calls := b.take(); len(calls) > 0; calls = b.take() {
 		if err := b.run(calls); outage(err) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 )
@@ -104,4 +105,29 @@ func TestAnOutageFailsTheQueueAtOnce(t *testing.T) {
 			t.Errorf("%d statements were tried, want 1", len(g.batches))
 		}
 	})
+}
+
+func TestCatchUpWaitsOnlyForCallsBeyondOneBatch(t *testing.T) {
+	for queued, wantWait := range map[int]bool{2: false, 3: true} {
+		synctest.Test(t, func(t *testing.T) {
+			g := newGated(noFault)
+			g.Items = 2
+			for item := range 1 + queued {
+				go func() { _, _ = g.Do(t.Context(), item) }()
+				synctest.Wait()
+			}
+			var returned atomic.Bool
+			go func() {
+				g.CatchUp()
+				returned.Store(true)
+			}()
+			if synctest.Wait(); returned.Load() == wantWait {
+				t.Errorf("with %d queued, it has returned: %t", queued, returned.Load())
+			}
+			close(g.open)
+			if synctest.Wait(); !returned.Load() {
+				t.Error("it waits although all is done")
+			}
+		})
+	}
 }
