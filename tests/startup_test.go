@@ -57,6 +57,21 @@ func TestANewerSchemaIsRefusedOnlyIfIncompatible(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeFromSchema3KeepsWhatIsStored(t *testing.T) {
+	t.Parallel()
+	cluster := rig.New(t)
+	api, receiver := cluster.StartAPI(), cluster.NewReceiver()
+	cluster.Exec("DELETE FROM schema_version WHERE version_id = 4")
+	for _, table := range []string{"tasks", "events", "push_configs", "attempts"} {
+		cluster.Exec("ALTER TABLE " + table + " RESET (autovacuum_vacuum_cost_limit)")
+	}
+	ids := startTasks(api, receiver, 20)
+
+	cluster.StartWorker()
+	wantDelivered(t, receiver, 0, ids...)
+	wantEqual(t, "tables that are vacuumed faster", cluster.Count("pg_class WHERE 'autovacuum_vacuum_cost_limit=2000' = ANY (reloptions)"), 4)
+}
+
 func TestBadSettingsStopTheStart(t *testing.T) {
 	t.Parallel()
 	cluster := rig.New(t)
