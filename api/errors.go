@@ -103,7 +103,7 @@ func retryAfter(refusal *wire.Error) time.Duration {
 // statusOf returns the google.rpc.Status from which every binding takes its details.
 func statusOf(refusal *wire.Error) *status.Status {
 	message := strings.ToValidUTF8(refusal.Message, "\ufffd")
-	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Reason: string(refusal.Reason), Domain: "a2a-protocol.org"}}
+	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Reason: string(refusal.Reason), Domain: wire.ErrorDomain}}
 	if refusal.Field != "" {
 		details = append(details, &errdetails.BadRequest{FieldViolations: []*errdetails.BadRequest_FieldViolation{
 			{Field: strings.ToValidUTF8(refusal.Field, "\ufffd"), Description: message},

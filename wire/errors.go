@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// ErrorDomain is the domain of the ErrorInfo that carries a Reason.
+const ErrorDomain = "a2a-protocol.org"
+
 // Reason is a kind of refusal. Each binding maps it to its own codes.
 type Reason string
 

@@ -26,7 +26,6 @@ const (
 	// getTimeout keeps one lost request from using up the skill's whole timeout.
 	getTimeout    = 30 * time.Second
 	maxErrorBytes = 64 << 10
-	errorDomain   = "a2a-protocol.org"
 )
 
 // operation is an A2A operation as each binding spells it.
@@ -82,7 +81,10 @@ func statusFailure(response *http.Response) error {
 	var reply struct {
 		Error struct {
 			Message string
-			Details []struct{ Domain, Reason string }
+			Details []struct {
+				Domain string
+				Reason wire.Reason
+			}
 		}
 	}
 	failure := badStatus(agent, response.StatusCode)
@@ -92,11 +94,11 @@ func statusFailure(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
 	_ = wire.Decode(body, &reply) // the status says enough without it
 	for _, info := range reply.Error.Details {
-		if info.Domain != errorDomain {
+		if info.Domain != wire.ErrorDomain {
 			continue
 		}
 		sent := &agentError{Code: response.StatusCode, Message: reply.Error.Message}
-		if info.Reason == "INVALID_PARAMS" || info.Reason == "CONTENT_TYPE_NOT_SUPPORTED" {
+		if info.Reason == wire.InvalidParams || info.Reason == wire.ContentTypeNotSupported {
 			return sent.refusal()
 		}
 		failure.Cause = sent
